@@ -1,0 +1,1 @@
+"""The open event back end for digital sleep programmes."""

@@ -1,0 +1,1 @@
+"""The one definition of every event and topic. `schemas/` is generated from it."""

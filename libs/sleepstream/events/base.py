@@ -1,0 +1,87 @@
+"""What all events have in common."""
+
+from hashlib import blake2b
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+# No control characters, and no space at either end: these are Kafka keys, SQL keys and parts of URLs.
+_NAME_PATTERN = r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$"
+Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=_NAME_PATTERN)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def derive_id(*parts: object) -> str:
+    """An id that depends on `parts` alone, so that a replay repeats it.
+
+    >>> derive_id("ada", 3) == derive_id("ada", 3) != derive_id("ada", 4)
+    True
+    """
+    return blake2b("\x1f".join(map(str, parts)).encode(), digest_size=16).hexdigest()
+
+
+def explain(error: ValidationError) -> str:
+    """Which fields are wrong and why, without their values, which may be health data."""
+    problems = error.errors(include_url=False, include_input=False)
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))[:100] or 'event'}: {problem['msg'][:300]}" for problem in problems[:5]
+    )
+
+
+class Part(BaseModel):
+    """A piece of an event. Unknown fields are refused, so that a misspelt one is not dropped unseen."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+class Event(Part):
+    """One Kafka record. Subclasses name their topic and key, and give one example in `json_schema_extra`."""
+
+    topic: ClassVar[str]
+
+    id: Annotated[str, StringConstraints(max_length=128, pattern=r"^[^\x00-\x1f]*$")] = ""
+    """Identifies repeats. Left out, it is derived from the event's content."""
+    schema_version: Literal[1] = 1
+
+    @property
+    def key(self) -> str:
+        raise NotImplementedError
+
+    def identity(self) -> str:
+        """The event's id, or one derived from its content."""
+        return self.id or blake2b(self.encode(), digest_size=16).hexdigest()
+
+    def encode(self) -> bytes:
+        """The record's value."""
+        return self.__pydantic_serializer__.to_json(self, exclude_none=True)
+
+
+class UserEvent(Event):
+    user_id: Name
+    """A pseudonym, and the record's key."""
+
+    @property
+    def key(self) -> str:
+        return self.user_id
+
+
+class RecordingEvent(Event):
+    recording_id: Name
+    """The record's key."""
+
+    @property
+    def key(self) -> str:
+        return self.recording_id
+
+
+def example(**fields: object) -> ConfigDict:
+    """The `model_config` that puts an example into an event's schema."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})  # type: ignore[dict-item]

@@ -1,0 +1,1 @@
+"""The one Kafka runtime, and the only code that touches Faust."""
