@@ -1,1 +1,31 @@
 """The `sleepstream` command. Heavy libraries are imported inside the commands that use them."""
+
+import sys
+
+import typer
+
+from sleepstream.cli import dead_letters, diary, dropout, keys, psg, users
+from sleepstream.errors import InputError, SleepstreamError
+
+app = typer.Typer(
+    help="The open event back end for digital sleep programmes.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # Tracebacks with local variables would show health data.
+    pretty_exceptions_enable=False,
+)
+app.add_typer(diary.app, name="diary")
+app.add_typer(psg.app, name="psg")
+app.add_typer(dropout.app, name="dropout")
+app.add_typer(keys.app, name="keys")
+app.add_typer(users.app, name="users")
+app.add_typer(dead_letters.app, name="dead-letters")
+
+
+def main() -> None:
+    try:
+        app()
+    except SleepstreamError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -21,7 +21,7 @@ class ModelPublished(Event):
     figures: dict[str, JsonValue] = {}
     """What was measured in training."""
     payload: bytes
-    """The model's file (safetensors or JSON), in base64."""
+    """The model's file (safetensors or JSON), in base64url."""
 
     @property
     def key(self) -> str:
@@ -51,9 +51,9 @@ class DeadLetter(Event):
     received_at: AwareDatetime
     reason: str
     original_key: bytes | None = None
-    """In base64."""
+    """In base64url."""
     original_value: bytes
-    """In base64."""
+    """In base64url."""
     truncated: bool = False
     """The value was over the size limit and only its start is here; the whole is at `offset` in the source topic."""
 

@@ -1,0 +1,5 @@
+"""`sleepstream dead_letters`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sleepstream diary`."""
+
+import typer
+
+app = typer.Typer()

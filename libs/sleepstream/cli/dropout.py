@@ -1,0 +1,5 @@
+"""`sleepstream dropout`."""
+
+import typer
+
+app = typer.Typer()

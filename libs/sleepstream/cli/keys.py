@@ -1,0 +1,5 @@
+"""`sleepstream keys`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from sleepstream.errors import InputError
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=YOURS", help="Read one of our columns from another heading. Repeatable."),
+]
+
+
+def pairs(options: Sequence[str] | None) -> dict[str, str]:
+    """The values of a repeatable `NAME=VALUE` option.
+
+    >>> pairs(["user_id=Participant ID"])
+    {'user_id': 'Participant ID'}
+    """
+    found = {}
+    for option in options or ():
+        name, _, value = (part.strip() for part in option.partition("="))
+        if not name or not value:
+            raise InputError(f"{option!r} is not of the form NAME=VALUE")
+        found[name] = value
+    return found

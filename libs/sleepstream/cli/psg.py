@@ -1,0 +1,5 @@
+"""`sleepstream psg`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`sleepstream users`."""
+
+import typer
+
+app = typer.Typer()
