@@ -1,0 +1,1 @@
+"""The SQL store: tables, migrations, and every statement that reads or writes them."""

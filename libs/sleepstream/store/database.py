@@ -1,0 +1,128 @@
+"""Opening the database, migrating it, and writing to it in turn."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, InterfaceError, OperationalError
+
+from sleepstream.errors import InputError, SleepstreamError, UnavailableError
+from sleepstream.settings import Settings
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class Lock(IntEnum):
+    """PostgreSQL's advisory locks, in the order in which they are taken. SQLite has one writer at a time anyway."""
+
+    MIGRATION = 0x51EE9_000
+    ERASURE = 0x51EE9_001
+    ALERTS = 0x51EE9_002
+
+
+def open_database(settings: Settings) -> Engine:
+    """The database, brought up to date. Whenever it does not answer, now or later, calls raise `UnavailableError`."""
+    try:
+        url = make_url(settings.sql_url())
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
+        return _open_sqlite(Path(url.database))
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return _open_postgresql(url)
+    raise InputError("SLEEPSTREAM_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH")
+
+
+@contextmanager
+def writing(engine: Engine) -> Iterator[Connection]:
+    """A transaction that reads and then writes. No erasure runs meanwhile, so none can miss its rows."""
+    with _transaction(engine, Lock.ERASURE, shared=True) as connection:
+        yield connection
+
+
+@contextmanager
+def erasing(engine: Engine) -> Iterator[Connection]:
+    """A transaction beside which no `writing` runs."""
+    with _transaction(engine, Lock.ERASURE) as connection:
+        yield connection
+
+
+def take(connection: Connection, lock: Lock, *, shared: bool = False) -> None:
+    """Hold a lock until the transaction ends."""
+    if connection.dialect.name == "postgresql":
+        acquire = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        connection.execute(select(acquire(lock.value)))
+
+
+@contextmanager
+def _transaction(engine: Engine, lock: Lock, *, shared: bool = False) -> Iterator[Connection]:
+    with engine.begin() as connection:
+        if engine.dialect.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        take(connection, lock, shared=shared)
+        yield connection
+
+
+def _open_sqlite(path: Path) -> Engine:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)  # SQLite gives its other files the same mode.
+        folder = os.open(path.parent, os.O_RDONLY)
+    except OSError as error:
+        raise UnavailableError(f"Cannot open the database {path}: {error.strerror}") from None
+    engine = create_engine(URL.create("sqlite", database=str(path)), hide_parameters=True, connect_args={"timeout": 30})
+    event.listen(engine, "connect", _configure_sqlite)
+    try:
+        # The first switch to WAL fails rather than waits when another process is making it too.
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        return _migrated(engine)
+    finally:
+        os.close(folder)
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.executescript(
+        "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA cache_size=-32000;"
+        "PRAGMA wal_autocheckpoint=10000; PRAGMA journal_size_limit=67108864"
+    )
+
+
+def _open_postgresql(url: URL) -> Engine:
+    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query})
+    return _migrated(create_engine(url, hide_parameters=True, pool_pre_ping=True))
+
+
+def _migrated(engine: Engine) -> Engine:
+    from alembic import command, config, util
+
+    event.listen(engine, "handle_error", _report_outage)
+    alembic = config.Config()
+    alembic.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    with _transaction(engine, Lock.MIGRATION) as connection:
+        alembic.attributes["connection"] = connection
+        try:
+            command.upgrade(alembic, "head")
+        except util.CommandError as error:
+            raise SleepstreamError(f"The database comes from a later release ({error}): upgrade sleepstream") from None
+    return engine
+
+
+def exceeds_limit(error: BaseException) -> bool:
+    """PostgreSQL counts a value too large to index among its operational errors, yet waiting cannot help."""
+    return (getattr(error, "sqlstate", None) or "").startswith("54")
+
+
+def _report_outage(context: ExceptionContext) -> None:
+    cause = context.original_exception
+    operational = isinstance(context.sqlalchemy_exception, OperationalError | InterfaceError)
+    if operational and not context.is_pre_ping and not exceeds_limit(cause):
+        # Only the first line: PostgreSQL quotes rows in the later ones.
+        finding = str(cause).partition("\n")[0]
+        raise UnavailableError(f"The database does not answer: {finding}") from None

@@ -1,0 +1,193 @@
+"""The tables. An event is kept whole as JSON in `body`, beside the columns it is looked up by.
+
+Times are seconds since 1970: `at` is the event's own, `received_at` the broker's. Dates are ISO text.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData(naming_convention={"ix": "ix_%(column_0_N_label)s", "uq": "uq_%(column_0_N_label)s"})
+
+# Compared byte by byte, which is faster than PostgreSQL's default and sorts as SQLite does.
+Id = Text().with_variant(Text(collation="C"), "postgresql")
+Serial = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _per_night(name: str, order: Column[int] | Column[float]) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("user_id", Id, primary_key=True),
+        Column("date", Id, primary_key=True),
+        order,
+        Column("body", Text, nullable=False),
+    )
+
+
+def _timeline(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("user_id", Id, primary_key=True),
+        Column("at", Double, primary_key=True),
+        Column("id", Id, primary_key=True),
+        Column("body", Text, nullable=False),
+    )
+
+
+diary_entries = _per_night("diary_entries", Column("received_at", Double, nullable=False))
+diary_predictions = _per_night("diary_predictions", Column("revision", BigInteger, nullable=False))
+diary_recommendations = _per_night("diary_recommendations", Column("revision", BigInteger, nullable=False))
+journey_events = _timeline("journey_events")
+dropout_scores = _timeline("dropout_scores")
+
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("alert_id", Id, primary_key=True),
+    Column("user_id", Id, nullable=False, index=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("risk", Double, nullable=False),
+    Column("module", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("raised_at", Double),
+    Column("resolved", Boolean),  # By the dropout service or by a person.
+    Column("acknowledged_at", Double),
+    Column("assignee", Text),
+    Column("snoozed_until", Double),
+    Column("outcome", Text),
+    Index(None, "resolved", "risk", "alert_id"),
+    Index(None, "resolved", "raised_at", "alert_id"),
+)
+
+# The audit trail. Rows commit in the order of `sequence`, so it is also the feed of changes.
+alert_history = Table(
+    "alert_history",
+    metadata,
+    Column("sequence", Serial, primary_key=True),
+    Column("alert_id", Id, nullable=False),
+    Column("revision", BigInteger),  # Of the service's step; null for a person's action.
+    Column("at", Double, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("actor", Text),
+    Column("key_id", Text),
+    Column("detail", Text),
+    Column("note", Text),
+    UniqueConstraint("alert_id", "revision"),
+    sqlite_autoincrement=True,
+)
+
+recordings = Table(
+    "recordings",
+    metadata,
+    Column("recording_id", Id, primary_key=True),
+    Column("user_id", Id, index=True),
+    Column("received_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    Index(None, "received_at", "recording_id"),
+)
+
+signal_chunks = Table(
+    "signal_chunks",
+    metadata,
+    Column("recording_id", Id, primary_key=True),
+    Column("first_epoch", BigInteger, primary_key=True),
+    Column("epochs", BigInteger, primary_key=True),
+    Column("received_at", Double, nullable=False, index=True),
+    Column("samples", LargeBinary, nullable=False),
+)
+
+psg_labels = Table(
+    "psg_labels",
+    metadata,
+    Column("recording_id", Id, primary_key=True),
+    Column("epoch", BigInteger, primary_key=True),
+    Column("received_at", Double, nullable=False),
+    Column("stage", Text),  # Null once taken back, so that a replay cannot bring the label back.
+)
+
+psg_scores = Table(
+    "psg_scores",
+    metadata,
+    Column("recording_id", Id, primary_key=True),
+    Column("first_epoch", BigInteger, primary_key=True),
+    Column("end_epoch", BigInteger, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("final", Boolean, nullable=False),
+    Column("total_epochs", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Index(None, "recording_id", "revision"),
+)
+
+models = Table(
+    "models",
+    metadata,
+    Column("sequence", Serial, primary_key=True),
+    Column("name", Id, nullable=False),
+    Column("received_at", Double, nullable=False),
+    Column("version", Id, nullable=False),
+    Column("body", Text, nullable=False),
+    UniqueConstraint("name", "received_at", "version"),
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("received_at", Double, nullable=False),
+    Column("service", Text, nullable=False),
+    Column("source_topic", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    # Whom it may be about. These are digests, since a malformed id may hold anything.
+    Column("key_digest", Id, index=True),
+    Column("user_digest", Id, index=True),
+    Column("recording_digest", Id, index=True),
+    Column("replayed_at", Double),
+    Column("body", Text, nullable=False),
+    Index(None, "received_at", "id"),
+)
+
+# Rows commit in the order of `sequence`, so a reader need only ask for those after the last it saw.
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("sequence", Serial, primary_key=True),
+    Column("digest", Id, nullable=False, unique=True),
+    Column("erased_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# Recordings erased with their user, until the recorder has told the other services.
+unannounced_erasures = Table("unannounced_erasures", metadata, Column("recording_id", Id, primary_key=True))
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("digest", Id, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("user_id", Id, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("revoked_at", Double),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Id, primary_key=True),
+    Column("key_id", Id, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
