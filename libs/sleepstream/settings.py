@@ -4,8 +4,10 @@ import ssl
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from sleepstream.errors import InputError
 
 
 class Settings(BaseSettings):
@@ -39,6 +41,18 @@ class Settings(BaseSettings):
     session_timeout_s: float = Field(default=10, gt=0)
     checkpoint_interval_s: float = Field(default=0.5, ge=0)
     tick_interval_s: float = Field(default=10, gt=0)
+
+    @classmethod
+    def load(cls) -> Self:
+        """Read the environment; `InputError` names each variable that is wrong."""
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = (
+                "".join(f"SLEEPSTREAM_{str(name).upper()}: " for name in problem["loc"][:1]) + problem["msg"]
+                for problem in error.errors()
+            )
+            raise InputError("; ".join(problems)) from None
 
     @model_validator(mode="after")
     def _credentials_match_protocol(self) -> Self:
