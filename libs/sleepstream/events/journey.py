@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, StringConstraints
+from pydantic import AwareDatetime, Field, StringConstraints
 
 from sleepstream.events.base import Event, Name, Probability, UserEvent, example
 
@@ -17,40 +17,111 @@ class JourneyEvent(UserEvent):
     """When it happened, not when it was sent."""
     type: Name
     value: float | Annotated[str, StringConstraints(max_length=256, pattern=r"^[^\x00]*$")] | None = None
+    """A number, or a category. Modules are numbered from 1."""
 
 
-class DropoutScore(UserEvent):
-    topic = "dropout-scores"
-
+class DropoutResult(UserEvent):
+    revision: int = 0
     timestamp: AwareDatetime
     module: int
-    """The last one completed."""
+    """The one just completed, or else the highest so far; 0 before the first."""
     risk: Probability
-    trigger: Literal["module", "event", "silence"]
+    """Of never completing the last module."""
     reasons: list[str] = []
+    """In plain words, the strongest first. They name counts and silences, never an answer or a diary's content."""
     model: str
+    """The model's version, or `inactivity-rule` until it has learnt enough; the risk is then a rough guess."""
+    simulated: bool = False
+    """The model learnt from simulated users."""
 
 
-class DropoutAlert(UserEvent):
+class DropoutScore(DropoutResult):
+    """A user's risk at one moment. Of two with one `score_id`, the higher revision holds."""
+
+    topic = "dropout-scores"
+    model_config = example(
+        user_id="ada",
+        score_id="5d41402abc4b2a76",
+        revision=17,
+        timestamp="2026-03-08T19:30:00Z",
+        module=2,
+        risk=0.64,
+        trigger="silence",
+        reasons=["no activity for 6 days"],
+        model="3f9c1a2b",
+    )
+
+    score_id: str = ""
+    """Shared by the revisions that further events with the same timestamp bring."""
+    trigger: Literal["module", "event", "silence"]
+    status: Literal["active", "dropped_out", "withdrew", "finished"] = "active"
+
+
+class DropoutAlert(DropoutResult):
     """One step in the life of an alert. Of two steps with one `alert_id`, the higher revision holds."""
 
     topic = "dropout-alerts"
+    model_config = example(
+        user_id="ada",
+        alert_id="7d793037a0760186",
+        revision=1,
+        status="raised",
+        timestamp="2026-03-10T19:30:00Z",
+        module=2,
+        risk=0.74,
+        reasons=["no activity for 8 days", "no diary for 9 days"],
+        model="3f9c1a2b",
+    )
 
     alert_id: str
-    revision: int
     status: Literal["raised", "updated", "resolved"]
-    timestamp: AwareDatetime
-    module: int
-    risk: Probability
-    reasons: list[str] = []
     resolution: str | None = None
-    model: str
+    """Why it was resolved: `returned`, `finished`, `withdrew` or `risk_fell`."""
 
 
 class DropoutExample(Event):
-    """A labelled example on its way from a worker to the learner. It names no user."""
+    """A user's features at some past time, and what followed, on their way to the learner. It names no user."""
 
     topic = "dropout-examples"
+    model_config = example(
+        kind="example", layout="9a0364b9", series=[], values="", module=2, reached=3, predicted=0.12, known_day=20520
+    )
+
+    kind: Literal["example"] = "example"
+    layout: str
+    """Identifies the programme settings that give `values` their meaning."""
+    series: Annotated[list[str], Field(max_length=1000)]
+    values: bytes
+    """Little-endian 32-bit floats: the journey's figures, then those of each series."""
+    module: Annotated[int, Field(ge=0)]
+    reached: Annotated[int, Field(ge=1)] | None = None
+    """The next module that the user completed; none if they left first."""
+    predicted: Probability
+    """The chance of leaving first, as it was given at the time."""
+    correction: bool = False
+    """This example was sent before as one who left, and the user has come back."""
+    known_day: int
+    """When the outcome was known, in days since 1970."""
+    history_until_day: int | None = None
+    """The day of the user's last event, if all their events came from a backfill."""
+    simulated: bool = False
+
+    @property
+    def key(self) -> str:
+        return "dropout"
+
+
+class AlertBid(Event):
+    """Asks the learner for one of a day's alerts, when the team has a weekly capacity. It names no user."""
+
+    topic = "dropout-examples"
+    model_config = example(kind="bid", ticket="e4d909c290d0fb1c", day=20520, risk=0.81)
+
+    kind: Literal["bid"] = "bid"
+    ticket: Name
+    day: int
+    """In days since 1970."""
+    risk: Probability
 
     @property
     def key(self) -> str:
