@@ -62,6 +62,7 @@ class States:
         self._sealed: dict[str, bytes] = {}
         self._open: dict[str, Any] = {}
         self._changed: set[str] = set()
+        self._woken: set[str] = set()
         self._parts: dict[str, set[str]] = {}
         self._wake_times: dict[str, float] = {}
         self._wake_queue: list[tuple[float, str]] = []
@@ -105,6 +106,7 @@ class States:
             wake_at, key = heapq.heappop(self._wake_queue)
             if self._wake_times.get(key) == wake_at:
                 del self._wake_times[key]
+                self._woken.add(key)
                 yield wake_at, key
 
     def seal(self) -> dict[str, bytes | None]:
@@ -116,16 +118,14 @@ class States:
             records[slot] = None if value is None else _WAKE_TIME.pack(wake_at) + _encode(value)
         for slot, record in records.items():
             self._store(slot, record)
-        self._open.clear()
-        self._changed.clear()
+        self._close_all()
         return records
 
     def roll_back(self) -> None:
-        """Return to the last `seal`. Rare, so it may cost a pass over all keys."""
-        sealed = self._sealed
-        States.__init__(self)
-        for slot, record in sealed.items():
-            self.restore(slot, record)
+        """Return to the last `seal`."""
+        for slot in self._changed | self._woken:
+            self.restore(slot, self._sealed.get(slot))
+        self._close_all()
 
     def restore(self, slot: str, record: bytes | None) -> None:
         """Apply one changelog record."""
@@ -136,6 +136,11 @@ class States:
         else:
             wake_at = _WAKE_TIME.unpack_from(record)[0] if record else math.inf
             self._schedule(key, None if wake_at == math.inf else wake_at)
+
+    def _close_all(self) -> None:
+        self._open.clear()
+        self._changed.clear()
+        self._woken.clear()
 
     def _store(self, slot: str, record: bytes | None) -> None:
         self.sealed_bytes -= len(self._sealed.pop(slot, b""))

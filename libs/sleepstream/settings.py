@@ -1,5 +1,6 @@
 """Settings that every service and command shares, read from `SLEEPSTREAM_*` variables."""
 
+import json
 import ssl
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -44,15 +45,20 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls) -> Self:
-        """Read the environment; `InputError` names each variable that is wrong."""
+        """Read the environment; `InputError` names each variable that is wrong.
+
+        Addresses that it leaves unset are those of the local platform that runs on the same home, if one does.
+        """
         try:
-            return cls()
+            settings = cls()
         except ValidationError as error:
             problems = (
                 "".join(f"SLEEPSTREAM_{str(name).upper()}: " for name in problem["loc"][:1]) + problem["msg"]
                 for problem in error.errors()
             )
             raise InputError("; ".join(problems)) from None
+        local = json.loads(settings.platform_file.read_text()) if settings.platform_file.exists() else {}
+        return settings.model_copy(update={name: local[name] for name in local.keys() - settings.model_fields_set})
 
     @model_validator(mode="after")
     def _credentials_match_protocol(self) -> Self:
@@ -70,6 +76,15 @@ class Settings(BaseSettings):
     def api_key_file(self) -> Path:
         """Where the gateway leaves the admin key that it generates at first run."""
         return self.home / "api-key"
+
+    @property
+    def platform_file(self) -> Path:
+        return self.home / "platform.json"
+
+    @property
+    def targets_file(self) -> Path:
+        """The local services' addresses, in the form of Prometheus's file-based discovery."""
+        return self.home / "targets.json"
 
     def admin_key(self) -> str | None:
         """The key for commands to use: the configured one, or else the local platform's."""

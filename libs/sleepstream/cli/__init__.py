@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepstream.cli import dead_letters, diary, dropout, keys, psg, users
+from sleepstream.cli import dead_letters, diary, dropout, keys, platform, psg, users
 from sleepstream.errors import InputError, SleepstreamError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     # Tracebacks with local variables would show health data.
     pretty_exceptions_enable=False,
 )
+app.add_typer(platform.app)
 app.add_typer(diary.app, name="diary")
 app.add_typer(psg.app, name="psg")
 app.add_typer(dropout.app, name="dropout")
@@ -29,3 +30,6 @@ def main() -> None:
     except SleepstreamError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except ModuleNotFoundError as error:
+        print(f"error: this command needs {error.name}: install sleepstream with its `all` extra", file=sys.stderr)
+        sys.exit(1)

@@ -92,6 +92,8 @@ MODELS = Topic(
 )
 DEAD_LETTERS = Topic((DeadLetter,), "as received", "Unusable records, with their origin and the reason.", 30)
 ERASURES = Topic((Erasure,), "user or recording", "Users and recordings to forget.", float("inf"))
-TICKS = Topic((Tick,), "service", "The passing of time, sent to every partition.", 1)
 
 TOPICS = {topic.name: topic for topic in list(globals().values()) if isinstance(topic, Topic)}
+
+# Not a topic of that name: each service that needs ticks has its own, partitioned like its input.
+TICKS = Topic((Tick,), "service", "The passing of time, sent to every partition.", 1)

@@ -104,7 +104,9 @@ def _year_first(table: Table, column: str) -> "pd.Series[str]":
 
 def _parse_moments(table: Table, column: str, cells: "pd.Series[str]") -> "pd.Series[pd.Timestamp]":
     # Without a day and a year the parser would fill in its own.
-    complete = cells.str.contains(r"^\d{4}[./-]?\d\d?[./-]\d|^\d{8}(?:$|T)|\d\D+(?:19|20)\d\d|^\d\d?[ -]\pL{3,}[ -]\d\d")
+    complete = cells.str.contains(
+        r"^\d{4}[./-]?\d\d?[./-]\d|^\d{8}(?:$|T)|\d\D+(?:19|20)\d\d|^\d\d?[ -]\pL{3,}[ -]\d\d"
+    )
     moments = pd.to_datetime(cells.where(complete), format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     if (unread := moments.isna()).any():
         counts = pd.to_numeric(cells[unread], errors="coerce")

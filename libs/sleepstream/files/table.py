@@ -137,7 +137,9 @@ def _find_header(
     )
 
 
-def _without_repeated_headers(rows: pd.DataFrame, required: Collection[str], renames: Mapping[str, str]) -> pd.DataFrame:
+def _without_repeated_headers(
+    rows: pd.DataFrame, required: Collection[str], renames: Mapping[str, str]
+) -> pd.DataFrame:
     """Joined exports repeat their header."""
     repeats = rows
     for column in required:

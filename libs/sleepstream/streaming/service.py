@@ -1,12 +1,12 @@
 """How a service describes itself to the runtime."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from sleepstream.events.base import Event
 from sleepstream.events.platform import ModelPublished
-from sleepstream.events.topics import Topic
+from sleepstream.events.topics import ERASURES, TICKS, Topic
 from sleepstream.handling import Handler, Received, Rejected
 
 
@@ -19,6 +19,16 @@ class Service:
     sources: Sequence[Topic]
     background: Callable[[], Awaitable[None]] | None = None
     """Runs beside the consumer until it is cancelled. If it fails, the process ends."""
+
+    @property
+    def topics(self) -> dict[str, Topic]:
+        """All that the worker reads, by name."""
+        return {topic.name: topic for topic in self.sources}
+
+    @property
+    def own_topics(self) -> dict[str, Topic]:
+        """The topics that no other service touches."""
+        return {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +47,26 @@ class Processor(Service):
     observe: Callable[[Sequence[Event]], None] | None = None
     """Gets each batch's outputs, to keep the service's own metrics."""
     dead_letters_for: Sequence[Topic] | None = None
-    """Sources whose malformed records this service reports; None means all. One reader of a topic is enough."""
+    """Sources whose malformed and misplaced records this service deals with; None means all. One reader is enough."""
+
+    @property
+    def changelog_name(self) -> str:
+        return f"{self.name}-changelog"
+
+    @property
+    def ticks_name(self) -> str:
+        return f"{self.name}-ticks"
+
+    @property
+    def topics(self) -> dict[str, Topic]:
+        erasures = {ERASURES.name: ERASURES} if self.subject else {}
+        return super().topics | erasures | ({self.ticks_name: TICKS} if self.ticks else {})
+
+    @property
+    def own_topics(self) -> dict[str, Topic]:
+        like_input = self.sources[0]
+        ticks = {self.ticks_name: replace(TICKS, single_partition=like_input.single_partition)} if self.ticks else {}
+        return {self.changelog_name: replace(like_input, retention_days=None)} | ticks
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,97 @@
+"""Commands that run the platform: `up`, `demo`, `serve`, `status`, `topics` and `migrate`."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from sleepstream.local.platform import Platform
+    from sleepstream.settings import Settings
+
+app = typer.Typer()
+
+Port = Annotated[int | None, typer.Option(min=1, max=65535, help="The gateway's port.  [default: 8000]")]
+KafkaPort = Annotated[int | None, typer.Option(min=1, max=65535, help="Kafka's port.  [default: 9092]")]
+
+
+@app.command()
+def up(
+    port: Port = None,
+    kafka_port: KafkaPort = None,
+    kafka: Annotated[bool, typer.Option(help="Run Kafka here, or else use SLEEPSTREAM_KAFKA_BOOTSTRAP.")] = True,
+) -> None:
+    """Run Kafka and every service on this machine, until Ctrl-C."""
+    from sleepstream.settings import Settings
+
+    with _serving(Settings.load(), port, kafka_port, own_kafka=kafka):
+        pass
+
+
+@app.command()
+def serve(name: Annotated[str, typer.Argument(help="Such as diary, scoring, dropout or gateway.")]) -> None:
+    """Run one service, configured by SLEEPSTREAM_* variables."""
+    from sleepstream.registry import load_service
+
+    load_service(name)()
+
+
+@app.command()
+def topics() -> None:
+    """Create the Kafka topics that are missing, and list them all."""
+    from sleepstream.settings import Settings
+    from sleepstream.streaming.admin import ensure_topics
+
+    settings = Settings.load()
+    for name, partitions in sorted(ensure_topics(settings).items()):
+        print(f"{settings.topic_prefix}{name}: {partitions} partition{'s' * (partitions > 1)}")
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database's tables up to date."""
+    from sleepstream.settings import Settings
+    from sleepstream.store.database import open_database
+
+    open_database(Settings.load()).dispose()
+    print("The database is up to date.")
+
+
+@contextmanager
+def _serving(
+    settings: "Settings", port: int | None, kafka_port: int | None, *, own_kafka: bool = True, **more: object
+) -> Iterator["Platform"]:
+    """Start the platform, run the block, and go on serving until asked to stop."""
+    from sleepstream.local.platform import running
+
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+    def stop(*_: object) -> None:
+        for number in stops:
+            signal.signal(number, signal.SIG_IGN)  # A second Ctrl-C must not cut the shutdown short.
+        with suppress(OSError):
+            print("\nStopping...", file=sys.stderr)
+        raise KeyboardInterrupt
+
+    for number in stops:
+        signal.signal(number, stop)
+    chosen = {"port": port, "kafka_bootstrap": kafka_port and f"127.0.0.1:{kafka_port}"}
+    settings = settings.model_copy(update={name: value for name, value in chosen.items() if value})
+    print("Starting...", flush=True)
+    with suppress(KeyboardInterrupt), running(settings, own_kafka=own_kafka, more=more) as platform:
+        yield platform
+        settings = platform.settings
+        key = "as set in SLEEPSTREAM_API_KEY" if settings.api_key else f"in {settings.api_key_file}"
+        print(
+            f"sleepstream is ready. Ctrl-C stops it.\n"
+            f"  Console    {settings.gateway_url}\n"
+            f"  API        {settings.gateway_url}/docs\n"
+            f"  Admin key  {key}\n"
+            f"  Kafka      {settings.kafka_bootstrap}\n"
+            f"  Data, logs {settings.home}",
+            flush=True,
+        )
+        platform.supervise(lambda message: print(message, file=sys.stderr))

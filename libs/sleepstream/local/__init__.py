@@ -1,0 +1,1 @@
+"""The whole platform on one machine: Kafka and every service as child processes."""

@@ -1,0 +1,97 @@
+"""Child processes that log to a file and never outlive their parent."""
+
+import ctypes
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from sleepstream.errors import SleepstreamError
+
+_MAX_LOG_BYTES = 20 * 2**20
+_PR_SET_PDEATHSIG = 1
+
+
+class Child:
+    def __init__(
+        self, name: str, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None
+    ) -> None:
+        self.name = name
+        self.log = log
+        self._command = command
+        self._env = env
+        self.process: subprocess.Popen[bytes]
+        self.start()
+
+    def start(self) -> None:
+        """Start it, or start it again. On Linux it dies with the calling thread."""
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        if self.log.exists() and self.log.stat().st_size > _MAX_LOG_BYTES:
+            self.log.replace(self.log.with_suffix(".old"))
+        prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self._command,
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                # Ctrl-C must reach the parent alone, which stops the services before their broker.
+                start_new_session=True,
+                preexec_fn=(lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)) if prctl else None,
+            )
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def wait_until(self, ready: Callable[[], bool], timeout_s: float = 120) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not ready():
+            if not self.running:
+                raise SleepstreamError(f"{self.name} stopped while starting: {self.last_words()} (see {self.log})")
+            if time.monotonic() > deadline:
+                raise SleepstreamError(f"{self.name} is not ready after {timeout_s:.0f} s (see {self.log})")
+            time.sleep(0.1)
+
+    def last_words(self) -> str:
+        return self.log.read_text(errors="replace").strip().rpartition("\n")[2].removeprefix("error: ")[:500]
+
+
+def stop_all(children: Iterable[Child], timeout_s: float = 25) -> None:
+    """Ask them all to stop, and kill those that do not."""
+    children = list(children)
+    for child in children:
+        child.process.terminate()
+    deadline = time.monotonic() + timeout_s
+    for child in children:
+        try:
+            child.process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            child.kill()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def require_free(host: str, port: int, purpose: str, option: str) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except OSError:
+        raise SleepstreamError(
+            f"Port {port}, for {purpose}, is in use on {host}. Stop what is using it, or choose another with {option}."
+        ) from None
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -1,0 +1,138 @@
+"""Starting, watching and stopping the services on one machine."""
+
+import fcntl
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+
+from sleepstream.errors import InputError, SleepstreamError
+from sleepstream.local.broker import start_broker, wait_for_broker
+from sleepstream.local.children import Child, free_port, require_free, stop_all
+from sleepstream.registry import service_names
+from sleepstream.settings import Settings
+
+
+def environment(settings: Settings, **more: object) -> dict[str, str]:
+    """This process's environment, with the variables that give a child these settings."""
+    values = {name: getattr(settings, name) for name in settings.model_fields_set} | more
+    variables = {
+        f"SLEEPSTREAM_{name.upper()}": value.get_secret_value() if hasattr(value, "get_secret_value") else str(value)
+        for name, value in values.items()
+        if value is not None
+    }
+    return os.environ | variables
+
+
+class LocalService(Child):
+    """`sleepstream serve NAME` as a child process."""
+
+    def __init__(
+        self, name: str, settings: Settings, port: int | None = None, command: Sequence[str] = (), **more: object
+    ) -> None:
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = command or [sys.executable, "-m", "sleepstream", "serve", name]
+        super().__init__(
+            name, command, settings.home / "logs" / f"{name}.log", environment(settings, **more, port=self.port)
+        )
+
+    def is_ready(self) -> bool:
+        return probe(self.url)
+
+    def wait_until_ready(self) -> None:
+        self.wait_until(self.is_ready)
+
+
+def probe(url: str) -> bool:
+    """Whether the service at `url` is ready."""
+    try:
+        # Building a TLS context for each plain request would cost more than the request.
+        return httpx.get(f"{url}/readyz", timeout=5, trust_env=False, verify=url.startswith("https")).is_success
+    except httpx.TransportError:
+        return False
+
+
+@dataclass
+class Platform:
+    settings: Settings
+    broker: Child | None
+    services: dict[str, LocalService]
+
+    def supervise(self, report: Callable[[str], None]) -> None:
+        """Start again whatever stops, until interrupted."""
+        restarted_at: dict[str, float] = {}
+        while True:
+            time.sleep(0.5)
+            for child in (self.broker, *self.services.values()):
+                if child and not child.running and time.monotonic() > restarted_at.get(child.name, 0) + 10:
+                    report(f"{child.name} stopped and is being started again (see {child.log})")
+                    restarted_at[child.name] = time.monotonic()
+                    child.start()
+
+
+@contextmanager
+def running(
+    settings: Settings, *, own_kafka: bool = True, names: Collection[str] = (), more: Mapping[str, object] | None = None
+) -> Iterator[Platform]:
+    """Kafka and the named services, or all of them, ready for use. `more` holds settings of single services."""
+    gateway_port = settings.port or urlsplit(settings.gateway_url).port or 8000
+    settings = settings.model_copy(update={"gateway_url": f"http://127.0.0.1:{gateway_port}"})
+    with ExitStack() as stack:
+        _claim(settings.home, stack)
+        require_free(settings.host, gateway_port, "the gateway", "--port")
+        platform = Platform(settings, None, {})
+        if own_kafka:
+            kafka_port = int(settings.kafka_bootstrap.rpartition(":")[2])
+            require_free("127.0.0.1", kafka_port, "Kafka", "--kafka-port")
+            platform.broker = start_broker(settings.home / "kafka", kafka_port)
+            stack.callback(stop_all, [platform.broker])
+        stack.callback(stop_all, platform.services.values())
+        for name in names or service_names():
+            port = gateway_port if name == "gateway" else None
+            platform.services[name] = LocalService(name, settings, port, **(more or {}))
+        if platform.broker:
+            wait_for_broker(platform.broker, kafka_port)
+        for service in platform.services.values():
+            service.wait_until_ready()
+        stack.enter_context(_announced(platform))
+        yield platform
+
+
+def _claim(home: Path, stack: ExitStack) -> None:
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = stack.enter_context((home / "platform.lock").open("w"))
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise SleepstreamError(
+            f"sleepstream is already running on {home}. Stop it, or set another SLEEPSTREAM_HOME."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Cannot use {home} as SLEEPSTREAM_HOME: {error.strerror}") from None
+
+
+@contextmanager
+def _announced(platform: Platform) -> Iterator[None]:
+    """Leave the addresses where commands with the same home find them, and the services' where Prometheus can."""
+    settings = platform.settings
+    settings.platform_file.write_text(
+        settings.model_dump_json(include={"gateway_url", "kafka_bootstrap", "topic_prefix"})
+    )
+    targets = [
+        {"targets": [f"127.0.0.1:{service.port}"], "labels": {"job": "sleepstream", "service": name}}
+        for name, service in platform.services.items()
+    ]
+    settings.targets_file.write_text(json.dumps(targets))
+    try:
+        yield
+    finally:
+        settings.platform_file.unlink()
+        settings.targets_file.unlink()

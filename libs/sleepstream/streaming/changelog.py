@@ -1,0 +1,68 @@
+"""One partition's state in Kafka: reading it back, and writing it in transactions."""
+
+import asyncio
+from collections.abc import Mapping
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+from sleepstream.errors import SleepstreamError
+from sleepstream.handling import States
+from sleepstream.settings import Settings
+from sleepstream.streaming.publisher import Lanes, Record, close_producer, deliver, open_producer
+from sleepstream.streaming.reader import read_to_end
+
+FORMAT = 1
+_PROGRESS_KEY = b"\0progress"  # No id holds a control character.
+
+
+class _Progress(msgspec.Struct):
+    format: int
+    offsets: dict[str, int]
+    """The next offset to read, by source topic."""
+
+
+class Changelog:
+    def __init__(self, settings: Settings, topic: str, partition: int) -> None:
+        self._settings = settings
+        self._topic = topic
+        self._partition = partition
+        self._producer: AIOKafkaProducer | None = None
+
+    async def recover(self, consumer: AIOKafkaConsumer) -> tuple[States, dict[str, int]]:
+        """Become the only writer, then read the state and the offsets that it stands at."""
+        name = self._settings.topic_prefix + self._topic
+        # Taking the transactional id fences the last owner: one that was frozen cannot write over us when it wakes.
+        self._producer = await open_producer(self._settings, transactional_id=f"{name}-{self._partition}")
+        states, progress = States(), _Progress(FORMAT, {})
+        async for records in read_to_end(consumer, TopicPartition(name, self._partition)):
+            for record in records:
+                if record.key != _PROGRESS_KEY:
+                    states.restore(record.key.decode(), record.value)
+                elif (progress := msgspec.json.decode(record.value, type=_Progress)).format > FORMAT:
+                    raise SleepstreamError(f"The topic {name} was written by a later release: upgrade sleepstream")
+        return states, progress.offsets
+
+    async def write(self, changes: Mapping[str, bytes | None], offsets: dict[str, int], outputs: Lanes) -> None:
+        """Store changed state, the offsets it stands at and `outputs`: all of them or none."""
+        records: list[Record] = [(slot.encode(), value) for slot, value in changes.items()]
+        records.append((_PROGRESS_KEY, msgspec.json.encode(_Progress(FORMAT, offsets))))
+        producer: AIOKafkaProducer = self._producer
+        # A fenced producer can leave a send or the commit unanswered; its sender task ends, with the cause.
+        sender = producer._sender.sender_task
+        writing = asyncio.create_task(self._transact(producer, {**outputs, (self._topic, self._partition): records}))
+        try:
+            done, _ = await asyncio.wait([writing, sender], return_when=asyncio.FIRST_COMPLETED)
+            (writing if writing in done else sender).result()
+        finally:
+            writing.cancel()
+
+    async def close(self) -> None:
+        if self._producer:
+            await close_producer(self._producer)
+
+    async def _transact(self, producer: AIOKafkaProducer, lanes: Lanes) -> None:
+        await producer.begin_transaction()
+        # aiokafka would commit even though a batch has failed, so each is awaited first.
+        await deliver(producer, self._settings.topic_prefix, lanes)
+        await producer.commit_transaction()

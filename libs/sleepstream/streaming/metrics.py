@@ -1,0 +1,36 @@
+"""The metrics that every worker has."""
+
+import time
+from collections import Counter as Tally
+from collections.abc import Sequence
+from operator import attrgetter
+
+from aiokafka import ConsumerRecord
+from prometheus_client import Counter, Gauge, Histogram
+
+EVENTS = Counter("sleepstream_events_total", "Records read.", ["service", "topic"])
+OUTPUTS = Counter("sleepstream_outputs_total", "Records sent.", ["service", "topic"])
+DEAD_LETTERS = Counter("sleepstream_dead_letters_total", "Records sent to dead-letters.", ["service", "topic"])
+ERRORS = Counter("sleepstream_errors_total", "Failures, by where they happened.", ["service", "kind"])
+ERROR_KINDS = ("handler", "checkpoint", "sink", "model")
+LAG = Gauge("sleepstream_consumer_lag", "Unread records of the whole group, at the broker.", ["service", "topic"])
+LATENCY = Histogram(
+    "sleepstream_latency_seconds",
+    "From the broker taking the oldest record of a batch to its results being stored.",
+    ["service"],
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600),
+)
+PARTITIONS = Gauge("sleepstream_partitions", "Partitions whose state this worker holds.", ["service"])
+STATE_BYTES = Gauge("sleepstream_state_bytes", "Encoded size of this worker's state.", ["service"])
+STATE_ENTRIES = Gauge("sleepstream_state_entries", "Values in this worker's state.", ["service"])
+RECOVERY = Gauge("sleepstream_recovery_seconds", "How long this worker's last state recovery took.", ["service"])
+READY = Gauge("sleepstream_ready", "1 when /readyz answers 200.", ["service"])
+
+
+def count_input(service: str, prefix: str, records: Sequence[ConsumerRecord]) -> None:
+    for topic, count in Tally(map(attrgetter("topic"), records)).items():
+        EVENTS.labels(service, topic.removeprefix(prefix)).inc(count)
+
+
+def observe_latency(service: str, oldest_ms: int) -> None:
+    LATENCY.labels(service).observe(max(0, time.time() - oldest_ms / 1000))

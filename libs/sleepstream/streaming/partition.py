@@ -1,0 +1,169 @@
+"""One partition in the hands of a worker.
+
+Nothing is lost because of this order:
+
+1. Outputs are sent as soon as their batch is handled.
+2. A checkpoint waits until Kafka has all of them.
+3. It then stores the changed state, the input offsets and the exactly-once outputs in one transaction.
+
+A new owner starts from the last checkpoint, so state is exact and ordinary outputs may repeat, with the same ids.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from aiokafka import ConsumerRecord, TopicPartition
+
+from sleepstream.errors import InputError
+from sleepstream.events.base import Event, derive_id
+from sleepstream.events.platform import Erasure, Tick
+from sleepstream.events.topics import ERASURES, TICKS, TOPICS
+from sleepstream.handling import Received, Rejected
+from sleepstream.settings import Settings
+from sleepstream.streaming import metrics
+from sleepstream.streaming.changelog import Changelog
+from sleepstream.streaming.dead_letters import dead_letter, rejections
+from sleepstream.streaming.guard import GuardedHandler
+from sleepstream.streaming.inbox import Inbox
+from sleepstream.streaming.publisher import Lanes, Publisher, as_records, into_lanes, partition_for
+from sleepstream.streaming.reader import decodable, read_to_end, reading
+from sleepstream.streaming.service import Processor
+
+# An idle partition still writes this often: it keeps its transactional id alive, and lets compaction go on.
+_IDLE_CHECKPOINT_S = 3600
+_EXACTLY_ONCE = {name for name, topic in TOPICS.items() if topic.exactly_once}
+
+
+class Partition:
+    inbox: Inbox
+    stored: dict[TopicPartition, int]
+    """The input offsets of the last checkpoint."""
+    handler: GuardedHandler
+
+    def __init__(self, service: Processor, settings: Settings, publisher: Publisher, index: int) -> None:
+        self.index = index
+        self.changelog = Changelog(settings, service.changelog_name, index)
+        self.delivery: asyncio.Task[None] | None = None
+        """Of the latest outputs."""
+        self._service = service
+        self._settings = settings
+        self._prefix = settings.topic_prefix
+        self._publisher = publisher
+        self._sources = {self._prefix + name: topic for name, topic in service.topics.items()}
+        reported = service.sources if service.dead_letters_for is None else service.dead_letters_for
+        self._answers_for = {self._prefix + topic.name for topic in reported}
+        self._erased: set[str] = set()
+        self._exactly_once: list[tuple[str, bytes | None, bytes]] = []
+        self._undelivered: set[asyncio.Task[None]] = set()
+        self._stored_at = self._ticked_at = time.monotonic()
+
+    async def recover(self) -> None:
+        async with reading(self._settings) as consumer:
+            states, offsets = await self.changelog.recover(consumer)
+            if self._service.subject:
+                # Knowing every erasure from the start keeps a replay from writing the user's results again.
+                async for records in read_to_end(consumer, TopicPartition(self._prefix + ERASURES.name, self.index)):
+                    erasures = (received.event for received in decodable(records, self._prefix))
+                    self._erased.update(event.key for event in erasures if self._concerns_us(event))
+        self.handler = GuardedHandler(self._service.handler, states)
+        self.stored = {
+            TopicPartition(self._prefix + name, self.index): offsets.get(name, 0) for name in self._service.topics
+        }
+        self.inbox = Inbox(self.stored)
+
+    def process(self, records: Sequence[ConsumerRecord]) -> None:
+        name = self._service.name
+        metrics.count_input(name, self._prefix, records)
+        batch, origins, diverted = self._sort_out(records)
+        failures = self.handler.failures
+        outputs = self.handler.handle(batch) if batch else ()
+        metrics.ERRORS.labels(name, "handler").inc(self.handler.failures - failures)
+        events = [output for output in outputs if not isinstance(output, Rejected)]
+        if len(events) < len(outputs):
+            rejected = (output for output in outputs if isinstance(output, Rejected))
+            diverted += as_records(rejections(name, self._prefix, rejected, batch, origins))
+        if self._service.observe:
+            self._service.observe(events)
+        results = as_records(events)
+        if not _EXACTLY_ONCE.isdisjoint(topic for topic, _, _ in results):
+            self._exactly_once += (record for record in results if record[0] in _EXACTLY_ONCE)
+            results = [record for record in results if record[0] not in _EXACTLY_ONCE]
+        if results or diverted:
+            oldest_ms = records[0].timestamp
+            self.delivery = self._send(self._lanes(results + diverted))
+            self.delivery.add_done_callback(lambda _: metrics.observe_latency(name, oldest_ms))
+
+    def tick_if_due(self) -> None:
+        due = time.monotonic() - self._ticked_at >= self._settings.tick_interval_s
+        if self._service.ticks and due and self.inbox.caught_up:
+            self._ticked_at, now = time.monotonic(), datetime.now(UTC)
+            tick = Tick(id=derive_id(self._service.name, self.index, now), service=self._service.name, now=now)
+            self._send({(self._service.ticks_name, self.index): [(tick.key.encode(), tick.encode())]})
+
+    def checkpoint_is_due(self) -> bool:
+        waited = time.monotonic() - self._stored_at
+        return waited >= self._settings.checkpoint_interval_s and (
+            self.inbox.offsets != self.stored or waited > _IDLE_CHECKPOINT_S
+        )
+
+    async def checkpoint(self) -> None:
+        """Store all that was processed so far. Processing may go on meanwhile, but not another checkpoint."""
+        self._stored_at = time.monotonic()
+        offsets, changes = self.inbox.offsets, self.handler.take_changes()
+        outputs, self._exactly_once = self._lanes(self._exactly_once), []
+        deliveries, self._undelivered = self._undelivered, set()
+        for delivery in deliveries:
+            await asyncio.shield(delivery)
+        by_topic = {place.topic.removeprefix(self._prefix): offset for place, offset in offsets.items()}
+        await self.changelog.write(changes, by_topic, outputs)
+        self.stored = offsets
+
+    def _sort_out(
+        self, records: Sequence[ConsumerRecord]
+    ) -> tuple[list[Received], list[ConsumerRecord], list[tuple[str, bytes | None, bytes]]]:
+        """The handler's events with their records, and the records to send on: dead letters and strays."""
+        batch, origins, diverted = [], [], []
+        sources, erased, index = self._sources, self._erased, self.index
+        partitions = self._publisher.partitions[self._service.sources[0].name]
+        for record in records:
+            topic = sources[record.topic]
+            try:
+                event = topic.decode(record.value or b"")
+            except InputError as error:
+                if record.topic in self._answers_for:
+                    diverted += as_records([dead_letter(self._service.name, self._prefix, record, str(error))])
+                continue
+            key = event.key
+            if partition_for(key.encode(), partitions) != index and topic is not TICKS:
+                # Clients built on librdkafka hash keys differently, and some send none.
+                if record.topic in self._answers_for or (topic is ERASURES and self._concerns_us(event)):
+                    diverted.append((topic.name, key.encode(), record.value))
+                continue
+            if topic is ERASURES:
+                if self._concerns_us(event):
+                    erased.add(key)
+                    self.handler.erase(key)
+                    kept = [at for at, received in enumerate(batch) if received.event.key != key]
+                    batch, origins = [batch[at] for at in kept], [origins[at] for at in kept]
+                continue
+            if key in erased and topic is not TICKS:
+                continue
+            batch.append(Received(event, record.timestamp / 1000))
+            origins.append(record)
+        return batch, origins, diverted
+
+    def _concerns_us(self, event: Event) -> bool:
+        return isinstance(event, Erasure) and event.kind == self._service.subject
+
+    def _lanes(self, records: Sequence[tuple[str, bytes | None, bytes]]) -> Lanes:
+        lanes = into_lanes(records, self._publisher.partitions)
+        for (topic, _), lane in lanes.items():
+            metrics.OUTPUTS.labels(self._service.name, topic).inc(len(lane))
+        return lanes
+
+    def _send(self, lanes: Lanes) -> asyncio.Task[None]:
+        delivery = self._publisher.send(lanes)
+        self._undelivered.add(delivery)
+        return delivery

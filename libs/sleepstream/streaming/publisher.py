@@ -1,0 +1,170 @@
+"""Sending records in batches, and knowing when Kafka has them."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from murmurhash2 import murmurhash2
+
+from sleepstream.client.kafka import kafka_failure
+from sleepstream.errors import UnavailableError
+from sleepstream.events.base import Event
+from sleepstream.events.topics import MAX_RECORD_BYTES
+from sleepstream.settings import Settings
+from sleepstream.streaming.admin import ensure_topics
+
+Record = tuple[bytes | None, bytes | None]
+"""A key and a value."""
+Lanes = Mapping[tuple[str, int], Sequence[Record]]
+"""Records in order, by topic (without the prefix) and partition."""
+
+PUBLISH_TIMEOUT_S = 10.0
+
+
+def partition_for(key: bytes, partitions: int) -> int:
+    """The partition that Kafka's Java client picks.
+
+    >>> partition_for(b"ada", 4)
+    1
+    """
+    return int(murmurhash2(key, 0x9747B28C) & 0x7FFFFFFF) % partitions
+
+
+def into_lanes(records: Iterable[tuple[str, bytes | None, bytes]], partitions: Mapping[str, int]) -> Lanes:
+    lanes: dict[tuple[str, int], list[Record]] = defaultdict(list)
+    for topic, key, value in records:
+        lanes[topic, partition_for(key or b"", partitions[topic])].append((key, value))
+    return lanes
+
+
+def as_records(events: Iterable[Event]) -> list[tuple[str, bytes | None, bytes]]:
+    return [(event.topic, event.key.encode(), event.encode()) for event in events]
+
+
+async def open_producer(settings: Settings, transactional_id: str | None = None) -> AIOKafkaProducer:
+    """An idempotent producer that waits for every replica in sync."""
+    producer = AIOKafkaProducer(
+        **settings.kafka_options(),
+        enable_idempotence=True,
+        transactional_id=transactional_id,
+        max_batch_size=2**20,
+        max_request_size=MAX_RECORD_BYTES,
+        # Also how long a batch may wait for its partition to have a leader again.
+        request_timeout_ms=60_000,
+        retry_backoff_ms=20,
+    )
+    try:
+        await producer.start()
+    except BaseException:
+        await close_producer(producer)
+        raise
+    return producer
+
+
+async def close_producer(producer: AIOKafkaProducer) -> None:
+    """Close it without waiting for a broker that may be gone."""
+    with suppress(TimeoutError, KafkaError):
+        await asyncio.wait_for(producer.stop(), 1)
+    # A `stop` that was cut short leaves the sender retrying for ever.
+    if sender := producer._sender.sender_task:
+        sender.cancel()
+    await producer.client.close()
+
+
+async def deliver(producer: AIOKafkaProducer, prefix: str, lanes: Lanes) -> None:
+    """Send the records, and return once Kafka has all of them."""
+    now_ms = int(time.time() * 1000)
+
+    async def send(topic: str, partition: int, records: Sequence[Record]) -> None:
+        batch = producer.create_batch()
+        for key, value in records:
+            if batch.append(timestamp=now_ms, key=key, value=value) is None:
+                await (await producer.send_batch(batch, topic, partition=partition))
+                batch = producer.create_batch()
+                batch.append(timestamp=now_ms, key=key, value=value)
+        await (await producer.send_batch(batch, topic, partition=partition))
+
+    await asyncio.gather(*(send(prefix + topic, index, records) for (topic, index), records in lanes.items()))
+
+
+class Publisher:
+    """Records that arrive while others are on their way leave together, so nothing waits for a batch to fill."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.partitions: dict[str, int] = {}
+        self._settings = settings
+        self._producer: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
+        self._waiting: dict[tuple[str, int], list[Record]] = defaultdict(list)
+        self._next_round: asyncio.Task[None] | None = None
+        self._last_round: asyncio.Task[None] | None = None
+        self._sending_since: float | None = None
+
+    async def start(self) -> None:
+        """Create missing topics and connect. Publishing does this too, if it has not succeeded before."""
+        async with self._connecting:
+            if not self.partitions:
+                self.partitions = await asyncio.to_thread(ensure_topics, self._settings)
+            if self._producer is None:
+                try:
+                    self._producer = await open_producer(self._settings)
+                except KafkaError as error:
+                    raise kafka_failure(self._settings, error) from None
+
+    async def stop(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            await close_producer(producer)
+
+    async def answers(self) -> bool:
+        """Whether Kafka answers right now."""
+        with suppress(TimeoutError, KafkaError, UnavailableError):
+            async with asyncio.timeout(2):
+                await asyncio.shield(self.start())
+                return bool(self._producer and await self._producer.client.force_metadata_update())
+        return False
+
+    async def publish(self, events: Iterable[Event]) -> None:
+        await self.publish_records(as_records(events))
+
+    async def publish_records(self, records: Iterable[tuple[str, bytes | None, bytes]]) -> None:
+        """Return once Kafka has each topic's key and value. After `UnavailableError`, they may yet arrive."""
+        try:
+            # Records must not pile up behind those that are stuck.
+            if self._sending_since and time.monotonic() - self._sending_since > PUBLISH_TIMEOUT_S:
+                raise TimeoutError
+            async with asyncio.timeout(PUBLISH_TIMEOUT_S):
+                if not self.partitions:
+                    await self.start()
+                await asyncio.shield(self.send(into_lanes(records, self.partitions)))
+        except TimeoutError:
+            raise UnavailableError(f"Kafka has confirmed nothing for {PUBLISH_TIMEOUT_S:.0f} s") from None
+
+    def send(self, lanes: Lanes) -> asyncio.Task[None]:
+        """Queue records. The task ends when Kafka has them, however long that takes."""
+        for lane, records in lanes.items():
+            self._waiting[lane] += records
+        if self._next_round is None:
+            self._last_round = self._next_round = asyncio.create_task(self._send_after(self._last_round))
+            # Callers who gave up waiting leave nobody to look at a failure.
+            self._next_round.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._next_round
+
+    async def _send_after(self, earlier: asyncio.Task[None] | None) -> None:
+        if earlier and not earlier.done():
+            await asyncio.wait([earlier])
+        lanes, self._waiting, self._next_round = self._waiting, defaultdict(list), None
+        self._sending_since = time.monotonic()
+        try:
+            await self.start()
+            await deliver(self._producer, self._settings.topic_prefix, lanes)
+        except KafkaError as error:
+            # A failed batch leaves a gap in the producer's sequence numbers, and the broker would refuse the rest.
+            await self.stop()
+            raise kafka_failure(self._settings, error) from None
+        finally:
+            self._sending_since = None

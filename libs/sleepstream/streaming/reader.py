@@ -1,0 +1,66 @@
+"""Reading topics outside a consumer group."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from sleepstream.client.kafka import kafka_failure
+from sleepstream.errors import InputError
+from sleepstream.events.topics import TOPICS, Topic
+from sleepstream.handling import Received
+from sleepstream.settings import Settings
+
+
+@asynccontextmanager
+async def reading(settings: Settings, *, start: str = "earliest") -> AsyncIterator[AIOKafkaConsumer]:
+    consumer = AIOKafkaConsumer(
+        **settings.kafka_options(),
+        enable_auto_commit=False,
+        auto_offset_reset=start,
+        isolation_level="read_committed",
+        max_partition_fetch_bytes=4 * 2**20,
+    )
+    try:
+        await consumer.start()
+        yield consumer
+    except KafkaError as error:
+        raise kafka_failure(settings, error) from None
+    finally:
+        await consumer.stop()
+
+
+async def read_to_end(consumer: AIOKafkaConsumer, place: TopicPartition) -> AsyncIterator[list[ConsumerRecord]]:
+    """All that a partition holds now. The consumer stays there, for whatever comes next."""
+    consumer.assign([place])
+    end = (await consumer.end_offsets([place]))[place]
+    while end and await consumer.position(place) < end:
+        yield (await consumer.getmany(timeout_ms=20)).get(place, [])
+
+
+def decodable(records: Iterable[ConsumerRecord], prefix: str) -> list[Received]:
+    """The well-formed events among the records."""
+    batch = []
+    for record in records:
+        with suppress(InputError):
+            event = TOPICS[record.topic.removeprefix(prefix)].decode(record.value or b"")
+            batch.append(Received(event, record.timestamp / 1000))
+    return batch
+
+
+async def follow(settings: Settings, topics: Sequence[Topic]) -> AsyncGenerator[list[Received]]:
+    """Events as they arrive. The first batch is empty: every event published after it will follow."""
+    async with reading(settings, start="latest") as consumer:
+        cluster = await consumer._client.fetch_all_metadata()
+        names = [settings.topic_prefix + topic.name for topic in topics]
+        if missing := [name for name in names if not cluster.partitions_for_topic(name)]:
+            raise KafkaError(f"the topic {missing[0]} does not exist yet")
+        places = [TopicPartition(name, index) for name in names for index in cluster.partitions_for_topic(name)]
+        consumer.assign(places)
+        for place in places:
+            await consumer.position(place)
+        yield []
+        while True:
+            if fetched := await consumer.getmany(timeout_ms=1000):
+                yield decodable((record for records in fetched.values() for record in records), settings.topic_prefix)

@@ -1,0 +1,120 @@
+"""Servers and small helpers that tests and benchmarks share."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import psycopg
+import pytest
+from kafka import KafkaConsumer, TopicPartition
+
+from sleepstream.events.topics import TOPICS
+from sleepstream.local.broker import start_broker, wait_for_broker
+from sleepstream.local.children import free_port, stop_all
+
+ROOT = Path(__file__).parents[1]
+SHARED_DATA = ROOT.parent / "shared" / "data"
+
+
+def eventually(check, timeout_s=60):
+    """The first true result of `check`."""
+    deadline = time.monotonic() + timeout_s
+    while not (result := check()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still {result!r} after {timeout_s} s")
+        time.sleep(0.1)
+    return result
+
+
+def take(client, kind, count):
+    """The first `count` events of a type, waiting for them."""
+    with closing(client.subscribe(kind, idle_s=60)) as events:
+        taken = list(islice(events, count))
+    assert len(taken) == count
+    return taken
+
+
+def read_all(settings, kind):
+    """All that a topic holds now: events, given their type, or raw records, given its name."""
+    name = settings.topic_prefix + (kind if isinstance(kind, str) else kind.topic)
+    options = {"auto_offset_reset": "earliest", "isolation_level": "read_committed", "fetch_max_wait_ms": 20}
+    records = []
+    with closing(KafkaConsumer(**settings.kafka_options(), **options, max_poll_records=100_000)) as consumer:
+        consumer.assign(places := [TopicPartition(name, index) for index in consumer.partitions_for_topic(name)])
+        ends = consumer.end_offsets(places)
+        while any(consumer.position(place) < end for place, end in ends.items()):
+            records += (record for fetched in consumer.poll(100).values() for record in fetched)
+    return records if isinstance(kind, str) else [TOPICS[kind.topic].decode(record.value) for record in records]
+
+
+def program(name, *more_folders):
+    """The path of a program. Without it the test is skipped, except in CI, which installs them all."""
+    folders = [os.environ["PATH"], ROOT / ".tools" / "bin", *more_folders]
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; `.ci/run` installs it")
+    return found
+
+
+class Broker:
+    def __init__(self, folder, overrides=None, port=None, **options):
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.child = start_broker(folder, self.port, overrides, **options)
+
+    def __enter__(self):
+        wait_for_broker(self.child, self.port)
+        return self
+
+    def __exit__(self, *_):
+        self.child.kill()
+
+    def stop(self):
+        stop_all([self.child])
+
+    def start(self):
+        self.child.start()
+        wait_for_broker(self.child, self.port)
+
+
+class Postgres:
+    def __init__(self):
+        self.programs = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin")))).parent
+        self.port = free_port()
+        # PostgreSQL refuses to run as root, and its user cannot enter pytest's folders.
+        self._user = "postgres" if os.geteuid() == 0 else None
+        self._folder = Path(tempfile.mkdtemp(prefix="sleepstream-postgres-"))
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--username=sleepstream", "--auth=trust", "--encoding=UTF8", "--no-sync")
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "start", "--wait", "--log", self._folder / "log", "--options", options)
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "--mode=immediate")
+
+    def new_database(self):
+        server, name = f"postgresql://sleepstream@127.0.0.1:{self.port}", f"d{uuid.uuid4().hex}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+    def _run(self, name, *arguments):
+        command = [self.programs / name, "--pgdata", self._folder / "data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
