@@ -1,53 +1,149 @@
 """Sleep diaries, and what the diary service makes of them."""
 
 import datetime as dt
+from functools import cache
 from typing import Annotated, Literal
+from zoneinfo import available_timezones
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, GetPydanticSchema, WithJsonSchema
+from pydantic_core import core_schema
 
 from sleepstream.events.base import Part, Probability, UserEvent, example
 
-Minutes = Annotated[float, Field(ge=0)]
+_zones = cache(available_timezones)
+
+
+def _known_zone(name: str) -> str:
+    if name not in _zones():
+        raise ValueError("not an IANA time zone such as Europe/London")
+    return name
+
+
+# Refusing offsets also refuses numbers, which would be read as seconds: 2300 is not 00:38.
+ClockTime = Annotated[
+    dt.time,
+    GetPydanticSchema(
+        lambda _type, _handler: core_schema.custom_error_schema(
+            core_schema.time_schema(tz_constraint="naive"),
+            "clock_time",
+            custom_error_message="Input should be a local time such as '23:15', without an offset",
+        )
+    ),
+    WithJsonSchema({"type": "string", "pattern": r"^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$"}),
+]
+Rating = Annotated[int, Field(ge=-2, le=2)]
+Count = Annotated[int, Field(ge=0)]
+Text = Annotated[str, Field(max_length=2000)]
 
 
 class DiaryEntry(UserEvent):
-    """One night. A later entry for the same date replaces it."""
+    """One night, with the day before it. A later entry for the same date replaces it.
+
+    A time or an amount that cannot be true is left out of the prediction and named in its `flags`.
+    """
 
     topic = "diary-events"
     model_config = example(user_id="ada", date="2026-03-02", lights_out="23:10", final_wake="06:45", quality=1)
 
-    date: dt.date
-    """The morning on which the night ended."""
-    bedtime: dt.time | None = None
-    lights_out: dt.time | None = None
-    sol_min: Minutes | None = None
-    awakenings: Annotated[int, Field(ge=0)] | None = None
-    waso_min: Minutes | None = None
-    final_wake: dt.time | None = None
-    out_of_bed: dt.time | None = None
-    tst_min: Minutes | None = None
+    date: Annotated[dt.date, Field(ge=dt.date(1900, 1, 1), le=dt.date(2200, 12, 31))]
+    """The morning on which the night ended; for a day sleeper, the day of waking."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] | None = None
+    """An IANA name such as Europe/London. With it, durations are right across clock changes."""
+    bedtime: ClockTime | None = None
+    """Got into bed. All times are as the local clock showed them."""
+    lights_out: ClockTime | None = None
+    """Began trying to sleep."""
+    wind_down_min: float | None = None
+    """Minutes in bed before lights out. Left out, it follows from the times."""
+    sol_min: float | None = None
+    """Sleep onset latency: minutes taken to fall asleep."""
+    awakenings: Count | None = None
+    """Not counting the final one."""
+    waso_min: float | None = None
+    """Wake after sleep onset: minutes that the awakenings lasted in all."""
+    final_wake: ClockTime | None = None
+    """The final awakening."""
+    woke_early: bool | None = None
+    """Woke earlier than planned."""
+    woke_early_min: float | None = None
+    """By how many minutes."""
+    lie_in_min: float | None = None
+    """Minutes in bed after the final awakening. Left out, it follows from the times."""
+    out_of_bed: ClockTime | None = None
+    """Got up for the day."""
+    tib_min: float | None = None
+    """Time in bed, in minutes. Left out, it follows from the times."""
+    tst_min: float | None = None
+    """Total sleep time, in minutes. Left out, it follows from the times, `sol_min` and `waso_min`."""
+    no_sleep: bool | None = None
+    """Did not sleep at all."""
+    naps: Count | None = None
+    """Naps and dozes on the day before."""
+    nap_min: float | None = None
+    """Their minutes in all."""
     alcohol: bool | None = None
+    """Drank alcohol."""
+    alcohol_drinks: Annotated[float, Field(ge=0)] | None = None
+    """How many drinks."""
+    last_alcohol: ClockTime | None = None
+    """The time of the last one."""
     caffeine: bool | None = None
+    """Had caffeine."""
+    caffeine_drinks: Annotated[float, Field(ge=0)] | None = None
+    """How many drinks."""
+    last_caffeine: ClockTime | None = None
+    """The time of the last one."""
+    nicotine: bool | None = None
+    """Used nicotine."""
     exercise: bool | None = None
-    quality: Annotated[int, Field(ge=-2, le=2)] | None = None
+    """Exercised."""
+    sleeping_pills: bool | None = None
+    """Took medication to help with sleep."""
+    medication: Text | None = None
+    """Which, how much and when. Stored, but never read by a model."""
+    lights_on: bool | None = None
+    """Light was on during the night."""
+    noise: bool | None = None
+    """Noise disturbed the night."""
+    pain: bool | None = None
+    """Pain disturbed the night."""
+    temperature: bool | None = None
+    """It was too hot or too cold."""
+    slept_with_partner: bool | None = None
+    """Shared the bed."""
+    note_written: bool | None = None
+    """The user wrote a note. Send this instead of `comments` to keep the text to yourself."""
+    comments: Text | None = None
+    """Stored; a model sees only that there is one."""
+    rested: Rating | None = None
+    """On waking, from -2 (not at all) to 2 (very well rested)."""
+    quality: Rating | None = None
     """From -2 (worst) to 2 (best)."""
+    simulated: bool | None = None
+    """Made up. The scheduled trainer skips the entry, and a model that learnt from it is marked as simulated."""
 
 
 class Quality(Part):
     """Expected sleep quality on the diary's scale."""
 
     value: float
+    """From -2 to 2."""
     low: list[float]
     """Lower ends of the 10, 20, ... 90% intervals."""
     high: list[float]
+    """Their upper ends."""
     probabilities: list[Probability]
     """Of the levels -2 to 2."""
 
 
 class Contribution(Part):
+    """How far one answer moved the estimate, against the average answer in the training data."""
+
     field: str
     days_ago: int
+    """0 is the night itself."""
     effect: float
+    """In points of quality."""
 
 
 class DiaryResult(UserEvent):
@@ -61,8 +157,30 @@ class DiaryResult(UserEvent):
     """The model was trained on simulated data."""
 
 
+_ANSWER = {"user_id": "ada", "date": "2026-03-02", "revision": 7, "model": "3f9c1a2b7d10"}
+_QUALITY = {
+    "value": 0.42,
+    "low": [0.33, 0.24, 0.15, 0.05, -0.06, -0.18, -0.33, -0.52, -0.8],
+    "high": [0.51, 0.6, 0.69, 0.79, 0.9, 1.02, 1.17, 1.36, 1.64],
+    "probabilities": [0.01, 0.08, 0.44, 0.42, 0.05],
+}
+
+
 class DiaryPrediction(DiaryResult):
+    """The expected quality of a reported night and of the next."""
+
     topic = "diary-predictions"
+    model_config = example(
+        **_ANSWER,
+        quality=1,
+        estimate=_QUALITY,
+        forecast=_QUALITY,
+        next_forecast=_QUALITY,
+        reasons=[{"field": "quality", "days_ago": 1, "effect": 0.12}],
+        tib_min=455,
+        tst_min=455,
+        efficiency=1,
+    )
 
     quality: int | None = None
     """As reported."""
@@ -72,19 +190,40 @@ class DiaryPrediction(DiaryResult):
     """For this night, from earlier nights alone."""
     next_forecast: Quality
     """For the night after."""
-    reasons: list[Contribution] = []
-    flags: list[str] = []
+    reasons: list[Contribution] = Field(default_factory=list)
+    """The largest contributions to the estimate, largest first."""
+    flags: list[str] = Field(default_factory=list)
+    """`impossible_<field>` for each answer left out; `history_incomplete` if earlier nights are no longer kept."""
+    tib_min: float | None = None
+    """Time in bed, as reported or derived."""
+    tst_min: float | None = None
+    """Total sleep time, as reported or derived."""
+    efficiency: Probability | None = None
+    """Sleep time over time in bed."""
 
 
 class Advice(Part):
+    """One small step from the user's habit."""
+
     field: str
+    """The diary field that it concerns."""
     text: str
+    """A sentence to show to the user."""
     expected_gain: float
+    """In points of quality a night. An association, not a proven effect."""
+    direction: Literal["less", "more", "earlier", "later"] | None = None
 
 
 class DiaryRecommendation(DiaryResult):
     """Advice for the night after `date`, best first."""
 
     topic = "diary-recommendations"
+    model_config = example(
+        **_ANSWER,
+        advice=[
+            {"field": "alcohol", "text": "Try an evening without alcohol.", "expected_gain": 0.2, "direction": "less"}
+        ],
+    )
 
     advice: list[Advice]
+    """Empty where no step has a gain that the data supports."""

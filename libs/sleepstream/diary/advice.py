@@ -1,0 +1,144 @@
+"""Advice: which small steps from a user's habit are allowed, and what the model expects of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from sleepstream.diary.clock import DAY_MIN
+from sleepstream.diary.inputs import View
+from sleepstream.diary.nights import COLUMN, YES_NO
+from sleepstream.diary.predictor import Past, Predictor
+from sleepstream.diary.windows import Array
+
+MIN_GAIN = 0.05
+MAX_ADVICE = 3
+MIN_HABIT_NIGHTS = 3
+# Of unit vectors on the 24-hour clock. Lights out varies by over two hours below this, and has no usual time.
+_MIN_REGULARITY = 0.87
+
+
+class Step(NamedTuple):
+    field: str
+    direction: Literal["less", "more", "earlier", "later"]
+    change: int
+    """In minutes; for a yes/no field, 1 towards yes or -1 towards no."""
+    text: str
+
+
+# The allow-list. A model decides only whether a step here is worth taking; it cannot add one or turn one round.
+STEPS = (
+    Step("alcohol", "less", -1, "Try an evening without alcohol. If you drink heavily, ask your doctor before stopping."),
+    Step("caffeine", "less", -1, "Try going without caffeine, above all after midday."),
+    Step("nicotine", "less", -1, "Try to avoid nicotine in the hours before bed."),
+    Step("lights_on", "less", -1, "Try sleeping with the lights off."),
+    Step("exercise", "more", 1, "Try some exercise during the day, at a level that suits you."),
+    Step("nap_min", "less", -15, "Try napping for about {target} minutes instead of your usual {usual}."),
+    Step("wind_down_min", "less", -15, "Try about {target} minutes in bed before lights out instead of your usual {usual}."),
+    Step("lights_out", "earlier", -30, "Try turning the lights out at about {target} instead of your usual {usual}."),
+    Step("lights_out", "later", 30, "Try turning the lights out at about {target} instead of your usual {usual}."),
+)  # fmt: skip
+STEP_COLUMNS = np.array([COLUMN[step.field] for step in STEPS])
+_IN_MINUTES = [COLUMN[field] for field in ("nap_min", "wind_down_min", "lights_out")]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What held-out users showed in training."""
+
+    trust: Mapping[str, float]
+    """For each field with a gain beyond noise, the share of the predicted gain that was borne out."""
+    lights_out_hours: list[int]
+    """The hours of the day at which enough training nights began."""
+
+
+class Habits(NamedTuple):
+    """Each is [field, window]."""
+
+    usual: Array
+    nights: Array
+
+
+class Suggestions(NamedTuple):
+    """Each is [step, window]."""
+
+    usual: Array
+    target: Array
+    gain: Array
+    """0 where the step is not advised."""
+
+
+def habits(history: Array) -> Habits:
+    """Means over [day, field, window]: shares of nights for yes/no fields, and lights out taken round the clock."""
+    nights = (history == history).sum(0)
+    count = np.where(nights, nights, np.nan)
+    usual = np.fmax(history, 0).sum(0) / count
+    column = COLUMN["lights_out"]
+    angle = history[:, column] * (2 * np.pi / DAY_MIN)
+    sine, cosine = np.nansum([np.sin(angle), np.cos(angle)], axis=1) / count[column]
+    regular = np.hypot(sine, cosine) >= _MIN_REGULARITY
+    usual[column] = np.where(regular, np.arctan2(sine, cosine) * (DAY_MIN / 2 / np.pi), np.nan)
+    # The first rounding keeps floating-point noise from deciding the second.
+    usual[_IN_MINUTES] = np.round(usual[_IN_MINUTES].round(6) / 5) * 5
+    usual[column] %= DAY_MIN
+    return Habits(usual, nights)
+
+
+def allowed_targets(habit: Habits) -> Array:
+    """[step, window]: where each step leads, or NaN where it is no change, has no habit to start from or is unwise."""
+    usual = habit.usual[STEP_COLUMNS]
+    sleep, efficiency, latency = (habit.usual[COLUMN[field]] for field in ("tst_min", "efficiency", "sol_min"))
+    targets = np.empty_like(usual)
+    for row, step in enumerate(STEPS):
+        if step.field in YES_NO:
+            target, allowed = np.full_like(sleep, step.change > 0), usual[row] != (step.change > 0)
+        elif step.field != "lights_out":
+            target, allowed = usual[row] + step.change, usual[row] > -step.change
+        else:
+            # More time in bed feeds insomnia in those who already lie awake; less is unsafe on short sleep.
+            unwise = (efficiency < 0.85) | (latency > 30) if step.change < 0 else sleep < 360
+            target, allowed = (usual[row] + step.change) % DAY_MIN, ~unwise
+        targets[row] = np.where(allowed, target, np.nan)
+    return np.where(habit.nights[STEP_COLUMNS] >= MIN_HABIT_NIGHTS, targets, np.nan)
+
+
+def suggest(predictor: Predictor, evidence: Evidence, past: Past, history: Array, day: Array) -> Suggestions:
+    """Try each step on the night `day`, with other choices as usual and the consequences unknown."""
+    habit = habits(history)
+    targets = allowed_targets(habit)
+    trust = np.array([evidence.trust.get(step.field, 0) for step in STEPS])
+    possible = ~np.isnan(targets) & (trust[:, None] > 0)
+    clock_steps = COLUMN["lights_out"] == STEP_COLUMNS
+    possible[clock_steps] &= np.isin(targets[clock_steps] // 60, evidence.lights_out_hours)
+    gains = np.zeros_like(targets)
+    steps, windows = np.nonzero(possible)
+    if len(steps):
+        tried = np.concatenate([windows, np.arange(len(day))])
+        plans = habit.usual.take(tried, -1)
+        plans[STEP_COLUMNS[steps], np.arange(len(steps))] = targets[steps, windows]
+        quality = predictor.predict(past.take(tried), predictor.encoder.encode(plans, day[tried]), View.PLAN)[0]
+        gains[steps, windows] = ((quality[: len(steps)] - quality[len(steps) :][windows]) * trust[steps]).round(3)
+        earlier, later = gains[clock_steps]
+        gains[clock_steps] *= [earlier > later, later >= earlier]
+        gains[gains < MIN_GAIN] = 0
+        np.put_along_axis(gains, np.argsort(-gains, axis=0, kind="stable")[MAX_ADVICE:], 0, axis=0)
+    return Suggestions(habit.usual[STEP_COLUMNS], targets, gains)
+
+
+@lru_cache(maxsize=4096)
+def wording(place: int, usual: float, target: float) -> str:
+    """The sentence for one of STEPS.
+
+    >>> wording(7, 15, 1425)
+    'Try turning the lights out at about 23:45 instead of your usual 00:15.'
+    """
+    step = STEPS[place]
+    if step.field == "lights_out":
+        return step.text.format(usual=_clock(int(usual)), target=_clock(int(target)))
+    return step.text.format(usual=int(usual), target=int(target))
+
+
+def _clock(minute: int) -> str:
+    return f"{minute // 60:02}:{minute % 60:02}"

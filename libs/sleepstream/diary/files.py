@@ -1,0 +1,72 @@
+"""Diary tables in, prediction tables out."""
+
+import datetime as dt
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from sleepstream.diary.clock import CLOCKS, DAY_MIN
+from sleepstream.diary.nights import AMOUNTS, RATINGS, YES_NO
+from sleepstream.errors import InputError
+from sleepstream.events.base import explain
+from sleepstream.events.diary import DiaryEntry
+from sleepstream.files import cells
+from sleepstream.files.table import Table, column_name, read_table
+
+_COLUMNS = [field for field in DiaryEntry.model_fields if field not in ("id", "schema_version")]
+_KEYS = ("user_id", "date")
+_TIMES = {minute: dt.time(minute // 60, minute % 60) for minute in range(DAY_MIN)}
+
+
+def read_entries(path: Path, mapping: Mapping[str, str] | None = None) -> list[DiaryEntry]:
+    """One entry a row, in the file's order. `mapping` gives the file's heading for a field of `DiaryEntry`."""
+    if unknown := [name for name in mapping or {} if column_name(name) not in _COLUMNS]:
+        raise InputError(f"A diary has no field {unknown[0]!r}; its fields are {', '.join(_COLUMNS)}")
+    table = read_table(Path(path), _KEYS, mapping)
+    if ignored := [name for name in table.frame if name not in _COLUMNS]:
+        logging.getLogger(__name__).warning(
+            "%s: ignoring the columns %.300s. To use one, map it with --column OURS=YOURS.",
+            table.path.name,
+            ", ".join(map(str, ignored)),
+        )
+    fields = [field for field in _COLUMNS if field in table]
+    columns = [_convert(table, field).astype(object) for field in fields]
+    rows = zip(*(column.where(column.notna(), None).tolist() for column in columns), strict=True)
+    entries = []
+    for line, row in zip(table.frame.index, rows, strict=True):
+        try:
+            entries.append(DiaryEntry(**dict(zip(fields, row, strict=True))))
+        except ValidationError as error:
+            raise InputError(f"{table.path.name}, line {line}: {explain(error)}") from None
+    return entries
+
+
+def _convert(table: Table, field: str) -> "pd.Series[Any]":
+    if field == "user_id":
+        return table.required(field)
+    if field == "date":
+        return cells.dates(table, field).dt.date
+    if field in (*CLOCKS, "last_alcohol", "last_caffeine"):
+        return (cells.clock_minutes(table, field) // 1).map(_TIMES)
+    if field in (*YES_NO, "simulated"):
+        return cells.flags(table, field)
+    if field in RATINGS:
+        ratings = cells.numbers(table, field)
+        off_scale = ratings.notna() & ~ratings.isin(range(-2, 3))
+        table.refuse(off_scale, field, "is not a whole number from -2 (worst) to 2 (best); rescale the column")
+        return ratings
+    if field in ("awakenings", "naps"):
+        return (cells.numbers(table, field) + 0.5) // 1  # "Two or three" gets typed as 2.5.
+    if field in (*AMOUNTS, "tib_min", "tst_min"):
+        return cells.numbers(table, field)
+    return table.optional(field)
+
+
+def entry_table(entries: Iterable[DiaryEntry]) -> pd.DataFrame:
+    """The table that `read_entries` reads back."""
+    rows: Sequence[dict[str, Any]] = [entry.model_dump(include=set(_COLUMNS), exclude_none=True) for entry in entries]
+    return pd.DataFrame(rows)

@@ -1,0 +1,57 @@
+"""The nights kept for one user."""
+
+import msgspec
+
+from sleepstream.diary.nights import NIGHT_BYTES
+from sleepstream.diary.windows import WINDOW_DAYS
+
+KEPT_NIGHTS = 60
+_BLOCK_DAYS = 32
+
+
+class History(msgspec.Struct, gc=False):
+    """Days are date ordinals."""
+
+    version: int = 1
+    revision: int = 0
+    nights: dict[int, bytes] = {}
+    """Each packed night, followed by a tag of the model that last answered it."""
+    forgotten: dict[int, int] = {}
+    """For each block of days, a bit for every night that was reported but is no longer kept."""
+
+    def record(self, day: int, night: bytes, tag: bytes, today: float) -> list[int]:
+        """Keep a night, and return the days whose results it changes. A repeat changes none, unless the model is new."""
+        nights = self.nights
+        before = nights.get(day)
+        if before == night + tag:
+            return []
+        nights[day] = night + tag
+        self.revision += 1
+        if before is not None and before[:NIGHT_BYTES] == night:
+            return [day] if self.is_complete(day) else []
+        if self.forgotten and (block := day // _BLOCK_DAYS) in self.forgotten:
+            self.forgotten[block] &= ~(1 << day % _BLOCK_DAYS)
+        if len(nights) > KEPT_NIGHTS:
+            # Neither a date years ahead nor an upload of old nights can push out the present.
+            dropped = max(nights, key=lambda kept: (min(abs(kept - day), abs(kept - today)), -kept))
+            del nights[dropped]
+            block, bit = divmod(dropped, _BLOCK_DAYS)
+            self.forgotten[block] = self.forgotten.get(block, 0) | 1 << bit
+        # A later night that has lost part of its window keeps its result, which saw more.
+        later = [other for other in range(day + 1, day + WINDOW_DAYS) if other in nights and self.is_complete(other)]
+        for other in later:
+            nights[other] = nights[other][:NIGHT_BYTES] + tag
+        return [day, *later]
+
+    def window(self, day: int, absent: bytes) -> bytes:
+        """The ten records up to `day`, end to end."""
+        get = self.nights.get
+        return b"".join([get(other, absent) for other in range(day + 1 - WINDOW_DAYS, day + 1)])
+
+    def is_complete(self, day: int) -> bool:
+        """No night in this day's window has been forgotten."""
+        if not self.forgotten:
+            return True
+        block, bit = divmod(day + 1 - WINDOW_DAYS, _BLOCK_DAYS)
+        bits = self.forgotten.get(block, 0) | self.forgotten.get(block + 1, 0) << _BLOCK_DAYS
+        return not bits >> bit & (1 << WINDOW_DAYS) - 1

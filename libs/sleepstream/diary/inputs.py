@@ -1,0 +1,130 @@
+"""What the model reads of a night: z-scored inputs, times as sine and cosine, and a mask of what is known."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sleepstream.diary.clock import DAY_MIN
+from sleepstream.diary.nights import AMOUNTS, COLUMN, MEASURES, RATINGS, TIMES, YES_NO
+from sleepstream.diary.windows import Array, Diaries
+
+# Settled before the user falls asleep, or by their surroundings. The rest are consequences of the night.
+PLANNED = (
+    *("lights_out", "wind_down_min", "nap_min", "alcohol", "caffeine", "nicotine", "exercise", "sleeping_pills"),
+    *("lights_on", "noise", "pain", "temperature", "slept_with_partner"),
+)
+CALENDAR = ("weekday", "season")
+_MIN_NIGHTS = 10
+_YEAR_DAYS = 365.2425
+
+
+class View(IntEnum):
+    """How much of the last night a prediction may see. None sees its ratings."""
+
+    FORECAST = 0
+    PLAN = 1
+    ESTIMATE = 2
+
+    def sees(self, field: str) -> bool:
+        if field in CALENDAR or self is View.FORECAST:
+            return field in CALENDAR
+        return field in PLANNED if self is View.PLAN else field not in RATINGS
+
+
+class Input(NamedTuple):
+    field: str
+    transform: Callable[[Array], Array]
+
+
+def _wave(wave: Callable[[Array], Array], period: float, values: Array) -> Array:
+    return wave(values * (2 * np.pi / period))
+
+
+_PERIODS = dict.fromkeys(TIMES, DAY_MIN) | {"weekday": 7, "season": _YEAR_DAYS}
+# Model files name their inputs, so a name keeps its meaning for good.
+INPUTS = {
+    **{field: Input(field, np.asarray) for field in (*RATINGS, *MEASURES, *YES_NO)},
+    **{f"{field}.root": Input(field, np.sqrt) for field in AMOUNTS},
+    **{
+        f"{field}.{wave.__name__}": Input(field, partial(_wave, wave, period))
+        for field, period in _PERIODS.items()
+        for wave in (np.sin, np.cos)
+    },
+    "tst_min.short": Input("tst_min", lambda minutes: np.maximum(420 - minutes, 0)),
+    "weekday.free": Input("weekday", lambda day: ((day - 1) % 7 >= 5).astype(float)),
+}
+# For the ablation without cyclic inputs.
+_PLAIN_CLOCKS = {
+    f"{field}.plain": Input(field, partial(lambda p, v: v % p, period)) for field, period in _PERIODS.items()
+}
+_ALL_INPUTS = INPUTS | _PLAIN_CLOCKS
+
+
+@dataclass(frozen=True)
+class Encoder:
+    names: list[str]
+    """Quality comes first."""
+    mean: Array
+    scale: Array
+    limit: float = 5.0
+    """Z-scores stop here, so that one extreme answer cannot rule a prediction."""
+
+    @classmethod
+    def fit(cls, diaries: Diaries, *, cyclic: bool = True) -> Self:
+        """Keeps the inputs that vary in these diaries; a model ignores what it has never seen."""
+        values, days = diaries.nights[diaries.index[:, -1]].T, diaries.day
+        # From part of a year, the season's effect on the rest would be a guess.
+        whole_year = len(np.unique(days % _YEAR_DAYS * 12 // _YEAR_DAYS)) == 12
+        kept = {}
+        for name, (field, transform) in _ALL_INPUTS.items():
+            if name.endswith(".plain" if cyclic else (".sin", ".cos")) or (field == "season" and not whole_year):
+                continue
+            known = transform(days if field in CALENDAR else values[COLUMN[field]].astype(float))
+            known = known[~np.isnan(known)]
+            if field == "quality" or (len(known) >= _MIN_NIGHTS and np.ptp(known) > 1e-6):
+                # Without a floor, a rare answer or a near-constant wave would become a huge input.
+                floor = 0.25 if field in (*RATINGS, *YES_NO) else 0.1 if field in _PERIODS else 0.01
+                kept[name] = known.mean(), max(known.std(), floor)
+        mean, scale = np.array(list(kept.values())).T
+        return cls(list(kept), mean, scale)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def input_fields(self) -> list[str]:
+        return [_ALL_INPUTS[name].field for name in self.names]
+
+    @cached_property
+    def fields(self) -> list[str]:
+        return list(dict.fromkeys(self.input_fields))
+
+    @cached_property
+    def by_field(self) -> Array:
+        """[field, input]: sums each field's inputs."""
+        return np.asarray(np.equal.outer(self.fields, self.input_fields), float)
+
+    @cached_property
+    def visible(self) -> Array:
+        """[view, 2 * input, 1]: multiplies an encoded night to hide what a view must not see."""
+        return np.array([[view.sees(field) for field in self.input_fields] * 2 for view in View], float)[..., None]
+
+    def encode(self, values: Array, days: Array) -> Array:
+        """[..., field, window] to [..., 2 * input, window]: z-scores, 0 where unknown, then 1 where known."""
+        encoded = np.empty((*values.shape[:-2], 2 * len(self), values.shape[-1]))
+        scores, mask = encoded[..., : len(self), :], encoded[..., len(self) :, :]
+        for row, name in enumerate(self.names):
+            field, transform = _ALL_INPUTS[name]
+            scores[..., row, :] = transform(days if field in CALENDAR else values[..., COLUMN[field], :])
+        scores -= self.mean[:, None]
+        scores /= self.scale[:, None]
+        known = ~np.isnan(scores)
+        mask[...] = known
+        # Unlike clip, fmax and fmin replace NaN, which the mask then turns to zero.
+        np.fmin(np.fmax(scores, -self.limit, out=scores), self.limit, out=scores)
+        scores *= mask
+        return encoded

@@ -1,0 +1,134 @@
+"""Training the paper's stacked LSTM with PyTorch, on what the linear path leaves unexplained."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sleepstream.diary.inputs import Encoder, View
+from sleepstream.diary.network import Layer, Network
+from sleepstream.diary.windows import WINDOW_DAYS, Array, Diaries
+
+_BATCH = 256
+_LEARNING_RATE = 0.01
+_MAX_STEPS = 12_000
+_MAX_STEPS_PER_CHECK = 400
+_PATIENCE = 5
+_MAX_CHECKED = 20_000
+_SPREAD_WEIGHT = 0.3
+
+
+class SleepLstm(nn.Module):
+    def __init__(self, inputs: int, units: Sequence[int]) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(
+            nn.LSTM(below, above) for below, above in zip([inputs, *units], units, strict=False)
+        )
+        # At zero, training starts from the linear path's answer.
+        self.head = nn.Parameter(torch.zeros(len(View), 2, units[-1] + 1))
+
+    def forward(self, history: Tensor, nights: Tensor) -> Tensor:
+        """[view, output, window] from [day, window, input] and the last night as [view, window, input]."""
+        last = nights.flatten(0, 1)[None]
+        for layer in self.layers:
+            history, state = layer(history)
+            last, _ = layer(last, tuple(part.repeat(1, len(View), 1) for part in state))
+        return self.head[..., :-1] @ last[0].unflatten(0, (len(View), -1)).mT + self.head[..., -1:]
+
+    def export(self) -> Network:
+        layers = []
+        for layer in self.layers:
+            from_input, from_hidden, bias, second_bias = layer.parameters()
+            gates = torch.cat([from_input, from_hidden, (bias + second_bias)[:, None]], 1).chunk(4)
+            layers.append(Layer(torch.cat([gates[place] for place in (0, 1, 3, 2)]).detach().double().numpy()))
+        return Network(layers, self.head.detach().double().numpy())
+
+
+@dataclass(frozen=True)
+class Examples:
+    diaries: Diaries
+    linear: Array
+    """[view, output, window]: the linear path's predictions, made without these windows' users."""
+    checked: Array
+    """Which windows are kept out of training, to decide when it stops."""
+
+
+def fit_network(
+    examples: Examples,
+    encoder: Encoder,
+    *,
+    units: Sequence[int],
+    mask: bool,
+    spread_loss: bool,
+    max_epochs: int,
+    seed: int,
+    progress: Callable[[float], None],
+) -> Network:
+    """Every window is learnt in all three views, so one network forecasts, weighs plans and estimates."""
+    diaries = examples.diaries
+    table = _encoded_nights(diaries, encoder)
+    calendar_days = diaries.day - diaries.day.min()
+    blank_days = np.arange(diaries.day.min() + 1 - WINDOW_DAYS, diaries.day.max() + 1)
+    blanks = encoder.encode(np.full((diaries.nights.shape[1], len(blank_days)), np.nan), blank_days).T
+    # A day without an entry still has its place in the calendar.
+    blank_rows = len(table) + np.add.outer(calendar_days, np.arange(WINDOW_DAYS))
+    index = torch.from_numpy(np.where(diaries.index == len(table) - 1, blank_rows, diaries.index))
+    nights = torch.from_numpy(np.concatenate([table, blanks.astype(np.float32)]))
+    if not mask:
+        nights[:, len(encoder) :] = 0
+    visible = torch.from_numpy(encoder.visible).float().mT
+    quality, linear = torch.from_numpy(diaries.quality).float(), torch.from_numpy(examples.linear).float()
+
+    def loss(model: nn.Module, rows: Tensor) -> Tensor:
+        days = nights[index[rows].T]
+        value, spread = (linear[..., rows] + model(days[:-1], days[-1] * visible)).unbind(1)
+        error = quality[rows] - value
+        total: Tensor = (
+            error.square().mean() + spread_loss * _SPREAD_WEIGHT * (error.detach().abs() - spread).square().mean()
+        )
+        return total
+
+    random = np.random.default_rng(seed)
+    learnt = np.flatnonzero(~examples.checked)
+    checked = torch.from_numpy(random.permutation(np.flatnonzero(examples.checked))[:_MAX_CHECKED])
+    epoch_steps = math.ceil(len(learnt) / _BATCH)
+    steps, check_every = min(max_epochs * epoch_steps, _MAX_STEPS), min(epoch_steps, _MAX_STEPS_PER_CHECK)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        model = SleepLstm(nights.shape[1], units)
+    # The running average of the weights is what gets checked and kept: it is far less noisy than the last step's.
+    averaging = torch.optim.swa_utils.get_ema_multi_avg_fn(1 - 1 / max(check_every, 2))
+    averaged = torch.optim.swa_utils.AveragedModel(model, multi_avg_fn=averaging)
+    optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
+    best, best_loss, waited = model.export(), math.inf, 0
+    for step in range(steps):
+        if step % epoch_steps == 0:
+            batches = torch.from_numpy(random.permutation(learnt)).tensor_split(epoch_steps)
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
+        optimiser.zero_grad()
+        torch.autograd.backward(loss(model, batches[step % epoch_steps]))
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        averaged.update_parameters(model)
+        progress(step / steps)
+        if (step + 1) % check_every == 0:
+            with torch.no_grad():
+                checked_loss = sum(loss(averaged, rows).item() * len(rows) for rows in checked.split(1024))
+            waited += 1
+            if checked_loss < best_loss:
+                best, best_loss, waited = SleepLstm.export(averaged.module), checked_loss, 0  # type: ignore[arg-type]
+            if waited == _PATIENCE:
+                break
+    if not mask:
+        best.layers[0].weights[:, len(encoder) : 2 * len(encoder)] = 0
+    return best
+
+
+def _encoded_nights(diaries: Diaries, encoder: Encoder) -> Array:
+    """[night, 2 * input]."""
+    parts = (slice(start, start + 10_000) for start in range(0, len(diaries.nights), 10_000))
+    encoded = (encoder.encode(diaries.nights[part].T.astype(float), diaries.night_days[part]) for part in parts)
+    return np.concatenate([part.T.astype(np.float32, order="C") for part in encoded])

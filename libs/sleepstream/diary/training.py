@@ -1,0 +1,177 @@
+"""Training a diary model, and calibrating it on users that it did not learn from."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sleepstream.diary import linear
+from sleepstream.diary.calibration import Calibration
+from sleepstream.diary.evidence import slope, weigh_advice
+from sleepstream.diary.inputs import Encoder, View
+from sleepstream.diary.model import DiaryModel, OwnMean, user_buckets
+from sleepstream.diary.network import Network
+from sleepstream.diary.predictor import Predictor
+from sleepstream.diary.windows import Array, Diaries
+from sleepstream.errors import InputError
+from sleepstream.events.diary import DiaryEntry
+
+MIN_RATED_NIGHTS = 20
+_FOLDS = 5
+# With fewer nights than this in the network's held-out fold, the other folds help to calibrate.
+_ENOUGH_TO_CALIBRATE = 10_000
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture:
+    """The defaults are the model; the rest are its ablations."""
+
+    units: Sequence[int] = (50, 10)
+    network: bool = True
+    linear_path: bool = True
+    mask: bool = True
+    cyclic: bool = True
+    z_score: bool = True
+    spread_loss: bool = True
+
+
+def train(
+    entries: Iterable[DiaryEntry], *, simulated: bool = False, seed: int = 0, progress: Progress = lambda _: None
+) -> DiaryModel:
+    """The model counts as simulated if the caller or any entry says so. `progress` gets the share done."""
+    diaries = Diaries.from_entries(entries)
+    return fit(replace(diaries, simulated=diaries.simulated or simulated), seed=seed, progress=progress)
+
+
+def fit(
+    diaries: Diaries, *, seed: int = 0, architecture: Architecture | None = None, progress: Progress = lambda _: None
+) -> DiaryModel:
+    diaries = diaries.rated()
+    if len(diaries) < MIN_RATED_NIGHTS:
+        raise InputError(
+            f"Training needs {MIN_RATED_NIGHTS} nights with a `quality`, and these diaries have {len(diaries)}"
+        )
+    from sleepstream.diary.lstm import Examples, fit_network
+
+    # The matrices are too small to gain from threads, which on a busy machine slow them many times over.
+    with threadpool_limits(1):
+        architecture = architecture or Architecture()
+        encoder = Encoder.fit(diaries, cyclic=architecture.cyclic)
+        if not architecture.z_score:
+            encoder = replace(encoder, mean=np.zeros(len(encoder)), scale=np.ones(len(encoder)), limit=np.inf)
+        groups, fold = _split(diaries, seed)
+        weights, held_out = _fit_linear(diaries, encoder, fold, architecture)
+        progress(0.05)
+        network = fit_network(
+            Examples(diaries, held_out, fold == 0),
+            encoder,
+            units=architecture.units,
+            mask=architecture.mask,
+            spread_loss=architecture.spread_loss,
+            max_epochs=30 if architecture.network else 0,
+            seed=seed,
+            progress=lambda share: progress(0.05 + 0.9 * share),
+        )
+        shares = _earned_shares(Predictor(encoder, weights[0], network), diaries[fold == 0], groups[fold == 0])
+        network = replace(network, head=network.head * shares[..., None])
+
+        # Only fold 0 is new to the network. The others are new to their own linear path, and are judged by it alone.
+        unseen = [(Predictor(encoder, weights[0], network), diaries[fold == 0])]
+        if len(unseen[0][1]) < _ENOUGH_TO_CALIBRATE:
+            silent = Network(network.layers, np.zeros_like(network.head))
+            unseen += [
+                (Predictor(encoder, weights[other], silent), diaries[fold == other]) for other in range(1, _FOLDS)
+            ]
+        calibrations, errors = _calibrate(unseen)
+        evidence = weigh_advice(unseen, diaries)
+
+    users = [diaries.user_ids[place] for place in np.unique(diaries.user)]
+    buckets = np.zeros(8 * max(len(users) // 2, 8), bool)
+    buckets[user_buckets(users, len(buckets))] = True
+    figures: dict[str, Any] = {
+        "users": len(users),
+        "nights": len(diaries),
+        **errors,
+        "network_share": {view.name.lower(): round(float(shares[view, 0]), 2) for view in View},
+        "advises_on": list(evidence.trust),
+    }
+    progress(1)
+    return DiaryModel(
+        Predictor(encoder, weights[-1], network), calibrations, evidence, buckets, diaries.simulated, figures
+    )
+
+
+def _split(diaries: Diaries, seed: int) -> tuple[Array, Array]:
+    """Each window's group and fold. A group is a user, or a run of nights where there are too few users to hold out."""
+    groups = np.unique(diaries.user, return_inverse=True)[1]
+    if groups.max() < _FOLDS - 1:
+        groups = np.arange(len(diaries)) * 2 * _FOLDS // len(diaries)
+    return groups, np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
+
+
+def _fit_linear(diaries: Diaries, encoder: Encoder, fold: Array, architecture: Architecture) -> tuple[Array, Array]:
+    """Weights as [fold + 1, view, output, feature], and held-out predictions as [view, output, window]."""
+
+    def table(part: Diaries) -> Array:
+        encoded = (encoder.encode(windows.values, windows.days) for windows in part.blocks())
+        return np.hstack([linear.features(linear.summarise(days[:-1]), days[-1]) for days in encoded], dtype=np.float32)
+
+    members = [fold == number for number in range(_FOLDS)]
+    ridge = linear.CrossRidge.prepare([table(diaries[chosen]) for chosen in members])
+    weights = np.zeros((_FOLDS + 1, len(View), 2, len(ridge.folds[0])))
+    held_out = np.zeros((len(View), 2, len(diaries)))
+    for view in View:
+        groups = linear.feature_groups(
+            encoder, view, constant_only=not architecture.linear_path, mask=architecture.mask
+        )
+        target = diaries.quality
+        for output in range(2):
+            weights[:, view, output] = ridge.fit([target[chosen] for chosen in members], groups)
+            for number, chosen in enumerate(members):
+                held_out[view, output, chosen] = weights[number, view, output] @ ridge.folds[number]
+            target = np.abs(target - held_out[view, output])
+    return weights, held_out
+
+
+def _predict_views(predictor: Predictor, diaries: Diaries) -> Array:
+    """[view, output, window]."""
+    blocks = []
+    for windows in diaries.blocks():
+        encoded = predictor.encode(windows)
+        past = predictor.remember(encoded[:-1])
+        blocks.append([predictor.predict(past, encoded[-1], view) for view in View])
+    return np.concatenate(blocks, -1)
+
+
+def _earned_shares(predictor: Predictor, diaries: Diaries, groups: Array) -> Array:
+    """[view, output]: how much of the network's correction held-out users bear out. Within noise, none."""
+    silent = replace(predictor, network=replace(predictor.network, head=np.zeros_like(predictor.network.head)))
+    with_network, without = _predict_views(predictor, diaries), _predict_views(silent, diaries)
+    shares = np.zeros((len(View), 2))
+    for view in View:
+        target = diaries.quality
+        for output in range(2):
+            base, correction = without[view, output], with_network[view, output] - without[view, output]
+            value, z = slope(correction, target - base, groups)
+            # These users also chose when training stopped, which flatters it: hence the wide margin.
+            shares[view, output] = min(value * (1 - 4 / z**2), 1) if z > 2 else 0
+            target = np.abs(target - base - shares[view, output] * correction)
+    return shares
+
+
+def _calibrate(unseen: Sequence[tuple[Predictor, Diaries]]) -> tuple[dict[View, Calibration], dict[str, float]]:
+    predicted = np.concatenate([_predict_views(predictor, diaries) for predictor, diaries in unseen], -1)
+    quality = np.concatenate([diaries.quality for _, diaries in unseen])
+    has_history = np.concatenate([diaries.has_history for _, diaries in unseen])
+    own_mean = np.concatenate([OwnMean().forecast(windows) for _, diaries in unseen for windows in diaries.blocks()])
+    calibrations = {
+        view: Calibration.fit(predicted[view], has_history, quality) for view in (View.FORECAST, View.ESTIMATE)
+    }
+    guesses = {"forecast": predicted[View.FORECAST, 0], "estimate": predicted[View.ESTIMATE, 0], "own_mean": own_mean}
+    return calibrations, {
+        f"{name}_mse": round(float(np.square(guess - quality).mean()), 4) for name, guess in guesses.items()
+    }

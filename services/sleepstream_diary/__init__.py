@@ -1,0 +1,1 @@
+"""The diary service and its scheduled trainer."""

@@ -1,0 +1,75 @@
+"""The diary service: entries in, predictions and advice out."""
+
+from collections.abc import Sequence
+
+from prometheus_client import Counter, Gauge
+
+from sleepstream.diary.handler import DiaryHandler
+from sleepstream.diary.model import MODEL_NAME, published_model
+from sleepstream.errors import InputError
+from sleepstream.events.base import Event
+from sleepstream.events.diary import DiaryPrediction, DiaryRecommendation
+from sleepstream.events.platform import ModelPublished
+from sleepstream.events.topics import DIARY_EVENTS
+from sleepstream.settings import Settings
+from sleepstream.streaming.service import Processor
+from sleepstream.streaming.worker import run
+
+MODEL = Gauge("sleepstream_diary_model_info", "The model in use.", ["version", "simulated"])
+RATED = Counter("sleepstream_diary_rated_nights", "Predictions for nights with a reported quality.")
+SQUARED_ERROR = Counter("sleepstream_diary_squared_error", "Summed over the rated nights.", ["output"])
+COVERED = Counter("sleepstream_diary_interval_covered", "Rated nights inside the forecast's interval.", ["level"])
+FLAGGED = Counter("sleepstream_diary_flagged_nights", "Predictions with a flag.")
+ADVISED = Counter("sleepstream_diary_advised_nights", "Recommendations with at least one piece of advice.")
+_WATCHED_INTERVALS = {"50": 4, "80": 7, "90": 8}
+
+
+class DiarySettings(Settings):
+    allow_simulated_models: bool = False
+
+
+def observe(outputs: Sequence[Event]) -> None:
+    predictions = [event for event in outputs if type(event) is DiaryPrediction]
+    rated = [(event.quality, event.forecast, event.estimate) for event in predictions if event.quality is not None]
+    RATED.inc(len(rated))
+    SQUARED_ERROR.labels("forecast").inc(sum((quality - forecast.value) ** 2 for quality, forecast, _ in rated))
+    SQUARED_ERROR.labels("estimate").inc(sum((quality - estimate.value) ** 2 for quality, _, estimate in rated))
+    for level, place in _WATCHED_INTERVALS.items():
+        COVERED.labels(level).inc(
+            sum(forecast.low[place] <= quality <= forecast.high[place] for quality, forecast, _ in rated)
+        )
+    FLAGGED.inc(sum(1 for event in predictions if event.flags))
+    ADVISED.inc(sum(1 for event in outputs if type(event) is DiaryRecommendation and event.advice))
+
+
+def processor(settings: DiarySettings) -> Processor:
+    handler = DiaryHandler()
+
+    def show_model() -> None:
+        MODEL.clear()
+        MODEL.labels(handler.model.version, str(handler.model.simulated).lower()).set(1)
+
+    def use_model(published: ModelPublished) -> None:
+        model = published_model(published)
+        if model.simulated and not settings.allow_simulated_models:
+            raise InputError("it was trained on simulated data, and SLEEPSTREAM_ALLOW_SIMULATED_MODELS is not true")
+        handler.model = model
+        show_model()
+
+    show_model()
+    observe([])
+    return Processor(
+        name="diary",
+        default_port=9101,
+        sources=[DIARY_EVENTS],
+        handler=handler,
+        subject="user",
+        model_name=MODEL_NAME,
+        use_model=use_model,
+        observe=observe,
+    )
+
+
+def main() -> None:
+    settings = DiarySettings.load()
+    run(processor(settings), settings)
