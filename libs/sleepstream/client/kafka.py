@@ -1,11 +1,13 @@
 """Publish and subscribe straight through Kafka."""
 
 import logging
+import socket
 from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 from kafka import KafkaConsumer, KafkaProducer
 from kafka.errors import AuthorizationError, KafkaError, SaslAuthenticationFailedError
@@ -28,10 +30,23 @@ def kafka_failure(settings: Settings, error: Exception) -> SleepstreamError:
     where = f"Kafka at {settings.kafka_bootstrap}"
     if isinstance(error, SaslAuthenticationFailedError | AuthorizationError):
         return SleepstreamError(f"{where} refused the user {settings.kafka_username!r} ({type(error).__name__})")
+    # kafka-python gives one message for every first connection that fails.
+    cause = _why_no_connection(settings) if "Unable to bootstrap" in str(error) else str(error) or type(error).__name__
     return UnavailableError(
-        f"{where} does not answer over {settings.kafka_security_protocol} ({str(error) or type(error).__name__}). "
-        "Start the platform with `sleepstream up`, or check the SLEEPSTREAM_KAFKA_* variables."
+        f"Cannot use {where}: {cause}. Start it with `sleepstream up`, or check the SLEEPSTREAM_KAFKA_* variables."
     )
+
+
+def _why_no_connection(settings: Settings) -> str:
+    address = urlsplit("//" + settings.kafka_bootstrap.partition(",")[0])
+    try:
+        with socket.create_connection((address.hostname, address.port or 9092), timeout=2) as connection:
+            if tls := settings.kafka_options().get("ssl_context"):
+                tls.wrap_socket(connection, server_hostname=address.hostname).close()
+    except (OSError, ValueError) as error:
+        return str(error)
+    refusal = f"it refused the user {settings.kafka_username!r}, or " if settings.kafka_username else ""
+    return f"{refusal}it is not ready, or does not speak {settings.kafka_security_protocol}"
 
 
 class KafkaClient(ExitStack):

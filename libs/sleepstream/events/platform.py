@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime, JsonValue
+from pydantic import AwareDatetime, Field, JsonValue
 
 from sleepstream.events.base import Event, Name, example
 
@@ -18,7 +18,7 @@ class ModelPublished(Event):
     version: Name
     simulated: bool = False
     """It was trained on simulated data."""
-    figures: dict[str, JsonValue] = {}
+    figures: dict[str, JsonValue] = Field(default_factory=dict)
     """What was measured in training."""
     payload: bytes
     """The model's file (safetensors or JSON), in base64url."""

@@ -32,7 +32,7 @@ def numbers_where_possible(table: Table, column: str) -> "pd.Series[float]":
             table.refuse(unclear, column, "may hold a decimal point or a thousands mark; use one style in the column")
             cells = cells.mask(grouped, cells.str.replace(".", "")).str.replace(",", ".")
         else:
-            unclear = cells.str.fullmatch(r"[+-]?\d+,\d{3}") & ~decimal_point.any()
+            unclear = cells.str.fullmatch(r"[+-]?\d+,\d{3}") & (not decimal_point.any())
             table.refuse(unclear, column, "may hold a decimal comma or a thousands mark; write it without the comma")
             cells = cells.str.replace(",", "")
     is_number = cells.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?(?i:inf|infinity)")
@@ -89,7 +89,7 @@ def _year_first(table: Table, column: str) -> "pd.Series[str]":
     if found.empty:
         return cells
     first, second = found["first"].astype(int), found["second"].astype(int)
-    day_first, month_first = (first > 12).any(), (second > 12).any()
+    day_first, month_first = bool((first > 12).any()), bool((second > 12).any())
     if not month_first and (found["mark"] == ".").all():
         day_first = True
     if day_first == month_first:

@@ -50,7 +50,7 @@ class Table:
         """Raise for the first row where `wrong` holds, if there is one."""
         if count := int(wrong.sum()):
             line = wrong.idxmax()
-            cell = str(self.frame.loc[line, column])[:60]
+            cell = str(self.frame[column].to_dict()[line])[:60]
             others = f" ({count - 1:,} more rows have this fault)" if count > 1 else ""
             raise InputError(f"{self.path.name}, line {line}: {column} {f'{cell!r} ' if cell else ''}{why}{others}")
 

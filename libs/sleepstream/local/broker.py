@@ -86,7 +86,13 @@ def start_broker(
     java += ["-cp", os.pathsep.join(fetch_jars())]
     if not (folder / "data" / "meta.properties").exists():
         cluster_id = cluster_id or base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        arguments = ["format", f"--cluster-id={cluster_id}", "--config", configuration, *format_options]
+        arguments: list[str | Path] = [
+            "format",
+            f"--cluster-id={cluster_id}",
+            "--config",
+            configuration,
+            *format_options,
+        ]
         formatted = subprocess.run([*java, "kafka.tools.StorageTool", *arguments], capture_output=True, text=True)
         if formatted.returncode:
             raise SleepstreamError(f"Kafka cannot prepare {folder}: {(formatted.stderr + formatted.stdout)[:500]}")

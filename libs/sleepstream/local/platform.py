@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -80,7 +81,7 @@ class Platform:
 
 @contextmanager
 def running(
-    settings: Settings, *, own_kafka: bool = True, names: Collection[str] = (), more: Mapping[str, object] | None = None
+    settings: Settings, *, own_kafka: bool = True, names: Collection[str] = (), more: Mapping[str, Any] | None = None
 ) -> Iterator[Platform]:
     """Kafka and the named services, or all of them, ready for use. `more` holds settings of single services."""
     gateway_port = settings.port or urlsplit(settings.gateway_url).port or 8000

@@ -27,7 +27,7 @@ from sleepstream.streaming.changelog import Changelog
 from sleepstream.streaming.dead_letters import dead_letter, rejections
 from sleepstream.streaming.guard import GuardedHandler
 from sleepstream.streaming.inbox import Inbox
-from sleepstream.streaming.publisher import Lanes, Publisher, as_records, into_lanes, partition_for
+from sleepstream.streaming.publisher import Lanes, Outgoing, Publisher, as_records, into_lanes, partition_for
 from sleepstream.streaming.reader import decodable, read_to_end, reading
 from sleepstream.streaming.service import Processor
 
@@ -55,7 +55,7 @@ class Partition:
         reported = service.sources if service.dead_letters_for is None else service.dead_letters_for
         self._answers_for = {self._prefix + topic.name for topic in reported}
         self._erased: set[str] = set()
-        self._exactly_once: list[tuple[str, bytes | None, bytes]] = []
+        self._exactly_once: list[Outgoing] = []
         self._undelivered: set[asyncio.Task[None]] = set()
         self._stored_at = self._ticked_at = time.monotonic()
 
@@ -122,9 +122,11 @@ class Partition:
 
     def _sort_out(
         self, records: Sequence[ConsumerRecord]
-    ) -> tuple[list[Received], list[ConsumerRecord], list[tuple[str, bytes | None, bytes]]]:
+    ) -> tuple[list[Received], list[ConsumerRecord], list[Outgoing]]:
         """The handler's events with their records, and the records to send on: dead letters and strays."""
-        batch, origins, diverted = [], [], []
+        batch: list[Received] = []
+        origins: list[ConsumerRecord] = []
+        diverted: list[Outgoing] = []
         sources, erased, index = self._sources, self._erased, self.index
         partitions = self._publisher.partitions[self._service.sources[0].name]
         for record in records:
@@ -157,7 +159,7 @@ class Partition:
     def _concerns_us(self, event: Event) -> bool:
         return isinstance(event, Erasure) and event.kind == self._service.subject
 
-    def _lanes(self, records: Sequence[tuple[str, bytes | None, bytes]]) -> Lanes:
+    def _lanes(self, records: Sequence[Outgoing]) -> Lanes:
         lanes = into_lanes(records, self._publisher.partitions)
         for (topic, _), lane in lanes.items():
             metrics.OUTPUTS.labels(self._service.name, topic).inc(len(lane))

@@ -17,6 +17,8 @@ from sleepstream.events.topics import MAX_RECORD_BYTES
 from sleepstream.settings import Settings
 from sleepstream.streaming.admin import ensure_topics
 
+Outgoing = tuple[str, bytes | None, bytes]
+"""A topic (without the prefix), a key and a value."""
 Record = tuple[bytes | None, bytes | None]
 """A key and a value."""
 Lanes = Mapping[tuple[str, int], Sequence[Record]]
@@ -34,14 +36,14 @@ def partition_for(key: bytes, partitions: int) -> int:
     return int(murmurhash2(key, 0x9747B28C) & 0x7FFFFFFF) % partitions
 
 
-def into_lanes(records: Iterable[tuple[str, bytes | None, bytes]], partitions: Mapping[str, int]) -> Lanes:
+def into_lanes(records: Iterable[Outgoing], partitions: Mapping[str, int]) -> Lanes:
     lanes: dict[tuple[str, int], list[Record]] = defaultdict(list)
     for topic, key, value in records:
         lanes[topic, partition_for(key or b"", partitions[topic])].append((key, value))
     return lanes
 
 
-def as_records(events: Iterable[Event]) -> list[tuple[str, bytes | None, bytes]]:
+def as_records(events: Iterable[Event]) -> list[Outgoing]:
     return [(event.topic, event.key.encode(), event.encode()) for event in events]
 
 
@@ -131,7 +133,7 @@ class Publisher:
     async def publish(self, events: Iterable[Event]) -> None:
         await self.publish_records(as_records(events))
 
-    async def publish_records(self, records: Iterable[tuple[str, bytes | None, bytes]]) -> None:
+    async def publish_records(self, records: Iterable[Outgoing]) -> None:
         """Return once Kafka has each topic's key and value. After `UnavailableError`, they may yet arrive."""
         try:
             # Records must not pile up behind those that are stuck.

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 import structlog
 import uvloop
@@ -68,7 +69,7 @@ class _Worker:
         if service.background:
             self._spawn(asyncio.ensure_future(service.background()))
         main = self._spawn(asyncio.create_task(self._consume())) if service.sources else None
-        stopping = asyncio.create_task(self._stopping.wait())
+        stopping: asyncio.Future[Any] = asyncio.create_task(self._stopping.wait())
         try:
             await asyncio.wait([stopping, self._failure], return_when=asyncio.FIRST_COMPLETED)
             if self._failure.done():

@@ -1,0 +1,79 @@
+"""TLS and SASL, against a real broker that requires them."""
+
+import sys
+
+import pytest
+import trustme
+from cryptography.hazmat.primitives import serialization
+from pydantic import SecretStr
+
+from sleepstream.client.kafka import KafkaClient
+from sleepstream.errors import SleepstreamError
+from sleepstream.events.journey import DropoutScore
+from sleepstream.local.children import free_port
+from sleepstream.local.platform import LocalService
+from sleepstream.settings import Settings
+from sleepstream.streaming.admin import ensure_topics
+from tests.streaming.test_worker import event
+from tests.support import Broker, take
+
+PASSWORD = "correct-horse"
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory):
+    """Settings for a SASL_SSL listener."""
+    folder = tmp_path_factory.mktemp("secured")
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    issued = authority.issue_cert("127.0.0.1")
+    key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    (folder / "broker.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
+    port, inner, controller = free_port(), free_port(), free_port()
+    modules = "org.apache.kafka.common.security"
+    overrides = {
+        "listeners": f"SASL_SSL://127.0.0.1:{port},PLAINTEXT://127.0.0.1:{inner},CONTROLLER://127.0.0.1:{controller}",
+        "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+        "listener.security.protocol.map": "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": folder / "broker.pem",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{modules}.plain.PlainLoginModule required user_app="{PASSWORD}";',
+    }
+    credential = ["--add-scram", f"SCRAM-SHA-512=[name=app,password={PASSWORD}]"]
+    with Broker(folder, overrides, port, format_options=credential) as broker:
+        yield Settings(
+            home=folder,
+            partitions=1,
+            kafka_bootstrap=broker.address,
+            kafka_security_protocol="SASL_SSL",
+            kafka_username="app",
+            kafka_password=PASSWORD,
+            kafka_ca_file=folder / "ca.pem",
+        )
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-512", "PLAIN"])
+def test_worker_and_client_work_over_tls_with_sasl(secured, mechanism):
+    settings = secured.model_copy(update={"kafka_sasl_mechanism": mechanism, "topic_prefix": mechanism})
+    worker = LocalService("counter", settings, command=[sys.executable, "-m", "tests.streaming.counter"])
+    try:
+        worker.wait_until_ready()
+        with KafkaClient(settings) as client:
+            client.publish([event("ada")] * 2)
+            assert [score.module for score in take(client, DropoutScore, 2)] == [1, 2]
+    finally:
+        worker.kill()
+    assert PASSWORD not in worker.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"kafka_password": SecretStr("wrong")}, "refused the user 'app'"), ({"kafka_ca_file": None}, "certificate")],
+)
+def test_wrong_password_or_unknown_certificate_is_refused_with_its_cause(secured, change, cause):
+    with pytest.raises(SleepstreamError, match=cause):
+        ensure_topics(secured.model_copy(update=change))
