@@ -1,0 +1,108 @@
+image:
+  # Build deploy/Dockerfile, push it to your registry, and name it here.
+  repository: sleepstream
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+kafka:
+  # host:port, separated by commas.
+  bootstrap: kafka:9092
+  # PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL.
+  securityProtocol: PLAINTEXT
+  topicPrefix: ""
+  # Fixed once the topics exist. It is the most workers that a service can use.
+  partitions: 12
+  # 0 leaves it to the cluster's default.replication.factor.
+  replicationFactor: 0
+  sasl: {mechanism: SCRAM-SHA-512, existingSecret: "", usernameKey: username, passwordKey: password}
+  # The authority that signed the brokers' certificates, unless it is a public one.
+  ca: {existingSecret: "", key: ca.crt}
+  # For mutual TLS.
+  clientCertificate: {existingSecret: "", certKey: tls.crt, keyKey: tls.key}
+
+# The chart creates no secrets and takes none as values.
+# postgresql://USER:PASSWORD@HOST/NAME
+database: {existingSecret: sleepstream, key: database-url}
+# The gateway's admin key: at least 16 characters.
+apiKey: {existingSecret: sleepstream, key: api-key}
+
+# The programme file's text: --set-file programme=my-programme.toml
+programme: ""
+
+# What every service and job has, unless its entry under `services` says otherwise.
+defaults:
+  # 0 leaves the service out.
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 512Mi}
+    limits: {memory: 2Gi}
+  # Variables by name, such as SLEEPSTREAM_LOG_LEVEL: DEBUG
+  env: {}
+  # Secrets whose keys become variables.
+  envFromSecrets: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  # A volume for each pod's SLEEPSTREAM_HOME, which makes the service a StatefulSet. State does not need it: workers
+  # hold their state in memory and recover it from Kafka.
+  persistence: {enabled: false, size: 10Gi, storageClass: ""}
+  disruptionBudget: {enabled: true, maxUnavailable: 1}
+  # Between `replicas` and `maxReplicas`, by consumer lag. Needs KEDA and monitoring.prometheusUrl.
+  # The gateway and the trainer have no lag, and the learner has one partition, so those three never scale.
+  autoscaling: {enabled: false, maxReplicas: 4, lagPerReplica: 1000}
+
+services:
+  gateway: {replicas: 2}
+  diary: {}
+  trainer: {}
+  scoring:
+    resources:
+      requests: {cpu: 250m, memory: 1Gi}
+      limits: {memory: 4Gi}
+  dropout: {}
+  learner: {}
+  recorder: {}
+  notifier: {}
+
+# They run before each install and upgrade.
+jobs: {topics: true, migrate: true}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 10001
+  runAsGroup: 10001
+  fsGroup: 10001
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+
+# The gateway's Service and Ingress.
+service: {type: ClusterIP, port: 8000, annotations: {}}
+ingress: {enabled: false, className: "", host: "", tlsSecret: "", annotations: {}}
+
+networkPolicy:
+  enabled: true
+  # Who may call the gateway. Empty means anyone, who still needs a key.
+  gatewayFrom: []
+  # Who may read every service's metrics. Empty means no one.
+  metricsFrom:
+    - podSelector: {matchLabels: {app.kubernetes.io/name: prometheus}}
+      namespaceSelector: {}
+  # Rules that let pods reach Kafka, PostgreSQL, webhooks and mail. With any, all else but DNS is denied.
+  egress: []
+
+monitoring:
+  # These two need the Prometheus Operator. `labels` must match what your Prometheus selects.
+  serviceMonitor: {enabled: false, interval: 15s, labels: {}}
+  rules: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboards: {enabled: false, labels: {grafana_dashboard: "1"}}
+  # Where KEDA reads the lag.
+  prometheusUrl: ""
