@@ -1,5 +1,106 @@
 """`sleepstream dropout`."""
 
+import gc
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
-app = typer.Typer()
+from sleepstream.cli.options import Columns, pairs
+
+if TYPE_CHECKING:
+    from sleepstream.dropout.programme import Programme
+    from sleepstream.events.journey import JourneyEvent
+
+app = typer.Typer(help="Predict who will leave a programme, from a table of their events.", no_args_is_help=True)
+
+Events = Annotated[Path, typer.Argument(metavar="EVENTS.csv", help="Columns: user_id, timestamp, type, value.")]
+ProgrammeFile = Annotated[
+    Path | None,
+    typer.Option("--programme", metavar="P.toml", help="By default, the shipped seven-core insomnia programme."),
+]
+OutTable = Annotated[Path, typer.Option(metavar="OUT.csv", help="The table to write.")]
+
+
+def _read(events: Path, programme: Path | None, columns: Columns) -> "tuple[Programme, list[JourneyEvent]]":
+    # The command builds millions of objects without cycles, and then ends.
+    gc.disable()
+    from sleepstream.dropout.files import read_events
+    from sleepstream.dropout.programme import INSOMNIA, Programme
+
+    return Programme.load(programme or INSOMNIA), read_events(events, pairs(columns))
+
+
+@app.command()
+def replay(
+    events: Events,
+    out: OutTable,
+    programme: ProgrammeFile = None,
+    model: Annotated[Path | None, typer.Option(help="Score with this saved model, and learn nothing.")] = None,
+    save_model: Annotated[Path | None, typer.Option(help="Write the model as it is after the last event.")] = None,
+    alerts: Annotated[Path | None, typer.Option(help="Also write the alerts that would have been raised.")] = None,
+    columns: Columns = None,
+) -> None:
+    """Learn online from scratch in event time. Writes a row per completed module: user_id,timestamp,module,risk."""
+    if model and save_model:
+        raise typer.BadParameter("--model learns nothing, so there is no model for --save-model to write")
+    settings, history = _read(events, programme, columns)
+    from sleepstream.dropout.model import INACTIVITY_RULE, Model
+    from sleepstream.dropout.replay import Replay
+    from sleepstream.dropout.tables import with_iso_times
+    from sleepstream.files.output import write_csv
+
+    run = Replay(settings, Model.load(model) if model else None, modules_only=not alerts).run(history, now=time.time())
+    risks = run.module_risks()
+    write_csv(with_iso_times(risks.drop(columns="model")), out)
+    if alerts:
+        write_csv(with_iso_times(run.alert_steps()), alerts)
+    if save_model:
+        run.final_model().save(save_model)
+    typer.echo(f"{len(history):,} events, {len(risks):,} completed modules: wrote {out}")
+    if guesses := int((risks["model"] == INACTIVITY_RULE).sum()):
+        typer.echo(f"The first {guesses:,} risks are rough: too few outcomes were known by then.")
+
+
+@app.command()
+def features(
+    events: Events,
+    out: OutTable,
+    programme: ProgrammeFile = None,
+    by: Annotated[
+        Literal["window", "module"], typer.Option(help="A row per window with events, or per completed module.")
+    ] = "window",
+    columns: Columns = None,
+) -> None:
+    """Export the wide table: each user's features as they were at each time."""
+    settings, history = _read(events, programme, columns)
+    from sleepstream.dropout.tables import module_table, window_table, with_iso_times
+    from sleepstream.files.output import write_csv
+
+    table = (window_table if by == "window" else module_table)(settings, history, now=time.time())
+    write_csv(with_iso_times(table), out)
+    typer.echo(f"{len(table):,} rows, {len(table.columns):,} columns: wrote {out}")
+
+
+@app.command()
+def evaluate(
+    events: Events,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Gets report.html and report.json.")],
+    programme: ProgrammeFile = None,
+    outcome: Annotated[
+        str | None, typer.Option(metavar="TYPE", help="Predict each user's last value of this type, not dropout.")
+    ] = None,
+    folds: Annotated[int, typer.Option(min=2, max=20)] = 10,
+    holdout: Annotated[float, typer.Option(min=0, max=0.5, help="The share of users kept for the final test.")] = 0.2,
+    seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
+    columns: Columns = None,
+) -> None:
+    """Compare batch models at each module, as Bremer et al. do, with the online model and the inactivity rule."""
+    settings, history = _read(events, programme, columns)
+    gc.freeze()
+    gc.enable()
+    from sleepstream.dropout.evaluation.batch import Protocol
+    from sleepstream.dropout.evaluation.report import evaluate_and_report
+
+    typer.echo(evaluate_and_report(settings, history, Protocol(outcome, folds, holdout, seed), out, now=time.time()))

@@ -110,8 +110,12 @@ class FeatureBuilder:
             values += recent if len(recent) == keep else self._padding[len(recent) :] + recent[-keep:]
         return tuple(journey.series), self._packer(len(values))(*values)
 
-    def is_whole(self, row: Row) -> bool:
-        return len(row[1]) == 4 * (len(JOURNEY_FEATURES) + self._width * len(row[0]))
+    def is_sound(self, row: Row) -> bool:
+        """Whether a row from outside has the right length, an unfinished module and finite timings."""
+        if len(row[1]) != 4 * (len(JOURNEY_FEATURES) + self._width * len(row[0])):
+            return False
+        module, *timings = struct.unpack_from("<5f", row[1])
+        return 0 <= module < self.programme.modules and math.isfinite(sum(timings))
 
     def expand(self, rows: Sequence[Row], names: Sequence[str] | None = None) -> Features:
         """The features of `rows` for the series in `names`, by default all that occur."""

@@ -21,7 +21,9 @@ NIGHT_SERIES: dict[str, How] = {
     "diary.sol_min": "mean",
     "diary.waso_min": "mean",
     "diary.awakenings": "mean",
+    "diary.nap_min": "mean",
     "diary.quality": "mean",
+    "diary.nap": "sum",
     "diary.alcohol": "sum",
     "diary.caffeine": "sum",
     "diary.exercise": "sum",
@@ -59,11 +61,17 @@ def night_values(entry: DiaryEntry, journey: Journey) -> list[float]:
     """The entry's value for each of `NIGHT_SERIES`, NaN where missing."""
     bedtime, wake, arise = map(_minutes, (entry.bedtime or entry.lights_out, entry.final_wake, entry.out_of_bed))
     preferred_arise, preferred_bedtime = (_latest(journey, name) for name in CLOCK_TYPES)
-    reported = entry.tst_min, entry.sol_min, entry.waso_min, entry.awakenings, entry.quality
-    habits = entry.alcohol, entry.caffeine, entry.exercise
+    asleep = entry.tst_min
+    if asleep is None:
+        awake = (entry.sol_min or 0) + (entry.waso_min or 0)
+        asleep = (wake - _minutes(entry.lights_out or entry.bedtime)) % 1440 - awake
+    amounts = asleep, entry.sol_min, entry.waso_min, entry.awakenings, entry.nap_min
+    napped = None if entry.naps is None and entry.nap_min is None else bool(entry.naps or entry.nap_min)
+    answers = entry.quality, napped, entry.alcohol, entry.caffeine, entry.exercise
     return [
         1.0,
-        *(math.nan if value is None else float(min(value, 1440)) for value in (*reported, *habits)),
+        *(float(amount) if amount is not None and 0 <= amount <= 1440 else math.nan for amount in amounts),
+        *(math.nan if answer is None else float(answer) for answer in answers),
         _later_by(bedtime, 0),
         arise,
         _later_by(arise, wake),

@@ -35,7 +35,16 @@ class Kind(NamedTuple):
 
 def seconds(event: JourneyEvent | DiaryEntry) -> float:
     """When it happened. A night counts from the start of its date in UTC."""
-    return event.timestamp.timestamp() if type(event) is JourneyEvent else (event.date.toordinal() - _EPOCH) * DAY  # type: ignore[union-attr]
+    if isinstance(event, JourneyEvent):
+        return event.timestamp.timestamp()
+    return (event.date.toordinal() - _EPOCH) * DAY
+
+
+def refusal(event: JourneyEvent | DiaryEntry, reason: str) -> InputError:
+    """For commands, whose user can look the event up in their file."""
+    kind = event.type if isinstance(event, JourneyEvent) else "diary"
+    when = dt.datetime.fromtimestamp(seconds(event), dt.UTC).isoformat()
+    return InputError(f"The {kind!r} event of user {event.user_id!r} at {when} cannot be used: {reason}")
 
 
 class Tracker:
@@ -63,8 +72,10 @@ class Tracker:
         self._kinds[spelling] = kind
         return kind
 
-    def admit(self, journey: Journey, event: JourneyEvent | DiaryEntry, at: float) -> bytes | None:
+    def admit(self, journey: Journey, event: JourneyEvent | DiaryEntry, at: float, now: float) -> bytes | None:
         """The event's fingerprint, or None for a repeat. `InputError` says why it cannot be used. Changes nothing."""
+        if not 0 <= at <= now + DAY:
+            raise InputError("the timestamp is before 1970, or more than a day ahead of the clock")
         if isinstance(event, DiaryEntry):
             # Entries replace one another by date, so they need no fingerprint.
             known = journey.series.get(insomnia.DIARY)

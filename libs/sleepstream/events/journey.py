@@ -79,21 +79,40 @@ class DropoutAlert(DropoutResult):
     """Why it was resolved: `returned`, `finished`, `withdrew` or `risk_fell`."""
 
 
-class DropoutExample(Event):
-    """A user's features at some past time, and what followed, on their way to the learner. It names no user."""
+class LearnerInput(Event):
+    """On its way from a worker to the learner. It names no user."""
 
     topic = "dropout-examples"
+
+    @property
+    def key(self) -> str:
+        return "dropout"
+
+
+class FeatureRow(LearnerInput):
+    layout: str
+    """Identifies the programme settings that give `values` their meaning."""
+    series: Annotated[tuple[str, ...], Field(max_length=1000)]
+    values: bytes
+    """Little-endian 32-bit floats: the journey's figures, then those of each series."""
+
+
+class PeerSample(FeatureRow):
+    """A user's features at a module just completed, so that others can be compared with their contemporaries."""
+
+    model_config = example(kind="sample", layout="9a0364b9", series=[], values="")
+
+    kind: Literal["sample"] = "sample"
+
+
+class DropoutExample(FeatureRow):
+    """A user's features at some past time, and what followed."""
+
     model_config = example(
-        kind="example", layout="9a0364b9", series=[], values="", module=2, reached=3, predicted=0.12, known_day=20520
+        kind="example", layout="9a0364b9", series=[], values="", reached=3, predicted=0.12, known_day=20520
     )
 
     kind: Literal["example"] = "example"
-    layout: str
-    """Identifies the programme settings that give `values` their meaning."""
-    series: Annotated[list[str], Field(max_length=1000)]
-    values: bytes
-    """Little-endian 32-bit floats: the journey's figures, then those of each series."""
-    module: Annotated[int, Field(ge=0)]
     reached: Annotated[int, Field(ge=1)] | None = None
     """The next module that the user completed; none if they left first."""
     predicted: Probability
@@ -103,18 +122,12 @@ class DropoutExample(Event):
     known_day: int
     """When the outcome was known, in days since 1970."""
     history_until_day: int | None = None
-    """The day of the user's last event, if all their events came from a backfill."""
-    simulated: bool = False
-
-    @property
-    def key(self) -> str:
-        return "dropout"
+    """If the features come from a backfill, the day of this user's last backfilled event."""
 
 
-class AlertBid(Event):
-    """Asks the learner for one of a day's alerts, when the team has a weekly capacity. It names no user."""
+class AlertBid(LearnerInput):
+    """Asks for one of a day's alerts, when the team has a weekly capacity."""
 
-    topic = "dropout-examples"
     model_config = example(kind="bid", ticket="e4d909c290d0fb1c", day=20520, risk=0.81)
 
     kind: Literal["bid"] = "bid"
@@ -122,7 +135,3 @@ class AlertBid(Event):
     day: int
     """In days since 1970."""
     risk: Probability
-
-    @property
-    def key(self) -> str:
-        return "dropout"

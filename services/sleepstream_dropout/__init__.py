@@ -1,0 +1,1 @@
+"""The dropout workers and their learner."""
