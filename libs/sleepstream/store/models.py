@@ -1,9 +1,20 @@
 """The models that were published, which outlast the compacted topic."""
 
-from sqlalchemy import Engine, select
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Engine, select
 
 from sleepstream.events.platform import ModelPublished
+from sleepstream.store.bulk import upsert
 from sleepstream.store.tables import models
+
+
+def write_models(connection: Connection, batch: Sequence[tuple[ModelPublished, float]]) -> None:
+    rows = [
+        {"name": model.name, "received_at": at, "version": model.version, "body": model.encode().decode()}
+        for model, at in batch
+    ]
+    upsert(connection, models, rows)
 
 
 def model_history(engine: Engine, name: str) -> list[ModelPublished]:

@@ -35,13 +35,14 @@ def _per_night(name: str, order: Column[int] | Column[float]) -> Table:
     )
 
 
-def _timeline(name: str) -> Table:
+def _timeline(name: str, *more: Column[int]) -> Table:
     return Table(
         name,
         metadata,
         Column("user_id", Id, primary_key=True),
         Column("at", Double, primary_key=True),
         Column("id", Id, primary_key=True),
+        *more,
         Column("body", Text, nullable=False),
     )
 
@@ -50,7 +51,7 @@ diary_entries = _per_night("diary_entries", Column("received_at", Double, nullab
 diary_predictions = _per_night("diary_predictions", Column("revision", BigInteger, nullable=False))
 diary_recommendations = _per_night("diary_recommendations", Column("revision", BigInteger, nullable=False))
 journey_events = _timeline("journey_events")
-dropout_scores = _timeline("dropout_scores")
+dropout_scores = _timeline("dropout_scores", Column("revision", BigInteger, nullable=False))
 
 alerts = Table(
     "alerts",
@@ -62,8 +63,8 @@ alerts = Table(
     Column("risk", Double, nullable=False),
     Column("module", BigInteger, nullable=False),
     Column("body", Text, nullable=False),
-    Column("raised_at", Double),
-    Column("resolved", Boolean),  # By the dropout service or by a person.
+    Column("raised_at", Double, nullable=False),
+    Column("resolved", Boolean, nullable=False),  # By the dropout service or by a person.
     Column("acknowledged_at", Double),
     Column("assignee", Text),
     Column("snoozed_until", Double),
@@ -95,6 +96,7 @@ recordings = Table(
     Column("recording_id", Id, primary_key=True),
     Column("user_id", Id, index=True),
     Column("received_at", Double, nullable=False),
+    Column("epochs", BigInteger),  # Null until it has ended.
     Column("body", Text, nullable=False),
     Index(None, "received_at", "recording_id"),
 )
@@ -181,7 +183,7 @@ api_keys = Table(
     Column("role", Text, nullable=False),
     Column("user_id", Id, index=True),
     Column("created_at", Double, nullable=False),
-    Column("revoked_at", Double),
+    Column("revoked_at", Double, index=True),
 )
 
 sessions = Table(
@@ -190,4 +192,32 @@ sessions = Table(
     Column("digest", Id, primary_key=True),
     Column("key_id", Id, nullable=False),
     Column("expires_at", Double, nullable=False),
+)
+
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("secret", Text),
+    Column("settings", Text, nullable=False),
+)
+
+# Both the notifier's queue and its log.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("destination_id", Id, nullable=False),
+    Column("user_id", Id, nullable=False, index=True),
+    Column("alert_id", Id, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("attempted_at", Double),
+    Column("due_at", Double),  # Null unless pending.
+    Column("result", Text),
+    Column("body", Text, nullable=False),
+    Index(None, "destination_id", "due_at"),
+    Index(None, "created_at", "id"),
 )

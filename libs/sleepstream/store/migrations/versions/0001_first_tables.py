@@ -35,8 +35,8 @@ def upgrade() -> None:
         sa.Column("risk", sa.Double(), nullable=False),
         sa.Column("module", sa.BigInteger(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.Column("raised_at", sa.Double(), nullable=True),
-        sa.Column("resolved", sa.Boolean(), nullable=True),
+        sa.Column("raised_at", sa.Double(), nullable=False),
+        sa.Column("resolved", sa.Boolean(), nullable=False),
         sa.Column("acknowledged_at", sa.Double(), nullable=True),
         sa.Column("assignee", sa.Text(), nullable=True),
         sa.Column("snoozed_until", sa.Double(), nullable=True),
@@ -60,6 +60,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("digest", name="uq_api_keys_digest"),
     )
+    op.create_index("ix_api_keys_revoked_at", "api_keys", ["revoked_at"])
     op.create_index("ix_api_keys_user_id", "api_keys", ["user_id"])
     op.create_table(
         "dead_letters",
@@ -79,6 +80,32 @@ def upgrade() -> None:
     op.create_index("ix_dead_letters_received_at_dead_letters_id", "dead_letters", ["received_at", "id"])
     op.create_index("ix_dead_letters_recording_digest", "dead_letters", ["recording_digest"])
     op.create_index("ix_dead_letters_user_digest", "dead_letters", ["user_digest"])
+    op.create_table(
+        "deliveries",
+        sa.Column("id", Id, nullable=False),
+        sa.Column("destination_id", Id, nullable=False),
+        sa.Column("user_id", Id, nullable=False),
+        sa.Column("alert_id", Id, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("attempted_at", sa.Double(), nullable=True),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.Column("result", sa.Text(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_deliveries_created_at_deliveries_id", "deliveries", ["created_at", "id"])
+    op.create_index("ix_deliveries_destination_id_deliveries_due_at", "deliveries", ["destination_id", "due_at"])
+    op.create_index("ix_deliveries_user_id", "deliveries", ["user_id"])
+    op.create_table(
+        "destinations",
+        sa.Column("id", Id, nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=True),
+        sa.Column("settings", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
     op.create_table(
         "diary_entries",
         sa.Column("user_id", Id, nullable=False),
@@ -108,6 +135,7 @@ def upgrade() -> None:
         sa.Column("user_id", Id, nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("id", Id, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("user_id", "at", "id"),
     )
@@ -163,6 +191,7 @@ def upgrade() -> None:
         sa.Column("recording_id", Id, nullable=False),
         sa.Column("user_id", Id, nullable=True),
         sa.Column("received_at", sa.Double(), nullable=False),
+        sa.Column("epochs", sa.BigInteger(), nullable=True),
         sa.Column("body", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("recording_id"),
     )

@@ -1,0 +1,39 @@
+"""What the commands that call the gateway share."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from sleepstream.client.http import HttpClient
+
+
+def gateway() -> "HttpClient":
+    from sleepstream.client.http import HttpClient
+
+    return HttpClient.from_settings(retry_s=1)
+
+
+def print_rows(rows: Iterable["BaseModel"], when_empty: str) -> None:
+    """A line for each row, never wrapped, so that ids can be copied and piped."""
+    listed = [dict(row) for row in rows]
+    if not listed:
+        print(when_empty)
+        return
+    lines = [[name.upper() for name in listed[0]], *([_cell(value) for value in row.values()] for row in listed)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    """Text that cannot steer a terminal.
+
+    >>> _cell("a\\x1b[2J"), _cell(None)
+    ('a?[2J', '-')
+    """
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return "-" if value is None else "".join(char if char.isprintable() else "?" for char in str(value))

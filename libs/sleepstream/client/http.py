@@ -1,0 +1,291 @@
+"""A typed client of the gateway."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import BaseModel, TypeAdapter
+
+from sleepstream.client import models
+from sleepstream.errors import InputError, UnavailableError
+from sleepstream.events.base import Event
+from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommendation
+from sleepstream.events.journey import DropoutScore, JourneyEvent
+from sleepstream.events.platform import DeadLetter
+from sleepstream.events.psg import PsgScores, SignalChunk, Species
+from sleepstream.events.topics import TOPICS
+from sleepstream.settings import Settings
+
+M = TypeVar("M", bound=BaseModel)
+_BATCH_EVENTS = 5000
+_BATCH_BYTES = 2**20
+_JSON = {"Content-Type": "application/json"}
+
+
+class RefusedError(InputError):
+    """The gateway refused the request, and would refuse it again."""
+
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class PartlyRefusedError(InputError):
+    """Some events were refused. All the others were published."""
+
+    def __init__(self, accepted: int, refused: list[models.Refusal]) -> None:
+        first = refused[0]
+        super().__init__(
+            f"{len(refused):,} of {accepted + len(refused):,} events were refused. Event {first.index}: {first.detail}"
+        )
+        self.accepted, self.refused = accepted, refused
+
+
+class HttpClient:
+    """Requests that are safe to repeat are retried for `retry_s`; after that they raise `UnavailableError`."""
+
+    def __init__(self, url: str, key: str, *, retry_s: float = 30, timeout_s: float = 60) -> None:
+        if not (key.isascii() and key.strip().isprintable() and key.strip()):
+            raise InputError("The API key is empty, or holds characters that no key has")
+        if not url.startswith(("http://", "https://")):
+            raise InputError("The gateway's URL must start with http:// or https://")
+        self._retry_s = retry_s
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/v1",
+            headers={"Authorization": f"Bearer {key.strip()}"},
+            timeout=timeout_s,
+            # A proxy from the environment would see the key and could not reach this machine.
+            trust_env=not models.is_loopback(httpx.URL(url).host),
+        )
+
+    @classmethod
+    def from_settings(cls, settings: Settings | None = None, *, retry_s: float = 30) -> Self:
+        """For `SLEEPSTREAM_GATEWAY_URL` and `SLEEPSTREAM_API_KEY`; without them, the local platform as its admin."""
+        settings = settings or Settings.load()
+        if not (key := settings.admin_key()):
+            raise InputError(
+                "There is no API key: set SLEEPSTREAM_API_KEY, or start the platform with `sleepstream up`"
+            )
+        return cls(settings.gateway_url, key, retry_s=retry_s)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def publish(self, events: Iterable[Event]) -> int:
+        """Send events in order, and return their number once Kafka has them. See also `PartlyRefusedError`."""
+        accepted = 0
+        refused: list[models.Refusal] = []
+        for topic, values in _batches(events):
+            start = accepted + len(refused)
+            result = self._publish(topic, values)
+            accepted += result.accepted
+            refused += (models.Refusal(index=start + item.index, detail=item.detail) for item in result.refused)
+        if refused:
+            raise PartlyRefusedError(accepted, refused)
+        return accepted
+
+    @contextmanager
+    def stream(
+        self, topics: Sequence[str] = (), *, user_id: str | None = None, recording_id: str | None = None
+    ) -> Iterator[Iterator[Event]]:
+        """Results made from the moment the block is entered. When the stream breaks, `UnavailableError` is raised."""
+        wanted = {"topic": list(topics), "user_id": user_id, "recording_id": recording_id}
+        with self._streaming("/stream", params=wanted) as response:
+            yield _sent_events(response)
+
+    def diary(self, user_id: str | None = None) -> Iterator[DiaryEntry]:
+        return self._all(DiaryEntry, "/diary-events", user_id=user_id)
+
+    def predictions(self, user_id: str | None = None) -> Iterator[DiaryPrediction]:
+        return self._all(DiaryPrediction, "/diary-predictions", user_id=user_id)
+
+    def recommendations(self, user_id: str | None = None) -> Iterator[DiaryRecommendation]:
+        return self._all(DiaryRecommendation, "/diary-recommendations", user_id=user_id)
+
+    def journey(self, user_id: str | None = None) -> Iterator[JourneyEvent]:
+        return self._all(JourneyEvent, "/journey-events", user_id=user_id)
+
+    def risks(self, user_id: str | None = None) -> Iterator[DropoutScore]:
+        return self._all(DropoutScore, "/dropout-scores", user_id=user_id)
+
+    def alerts(self, wanted: models.AlertFilter | None = None) -> Iterator[models.Alert]:
+        """Without a filter, the open ones by falling risk."""
+        return self._all(models.Alert, "/alerts", **(wanted.model_dump() if wanted else {}))
+
+    def act(self, alert_id: str, action: models.AlertAction) -> models.Alert:
+        return self._create(models.Alert, _path("alerts", alert_id, "actions"), action)
+
+    def alert_history(self, alert_id: str) -> Iterator[models.AlertChange]:
+        return self._all(models.AlertChange, _path("alerts", alert_id, "history"))
+
+    def recordings(self, user_id: str | None = None) -> Iterator[models.Recording]:
+        return self._all(models.Recording, "/recordings", user_id=user_id)
+
+    def scores(self, recording_id: str, *, after_revision: int | None = None) -> PsgScores:
+        """The whole recording's latest stages. With `after_revision`, waits a few seconds for later ones."""
+        path = _path("recordings", recording_id, "scores")
+        return _parse(PsgScores, self.request("GET", path, params={"after_revision": after_revision}))
+
+    def upload(
+        self, edf: Path, species: Species, *, recording_id: str | None = None, user_id: str | None = None
+    ) -> models.Uploaded:
+        options = {"species": species, "recording_id": recording_id, "user_id": user_id}
+        with edf.open("rb") as file:
+            response = self.request("POST", "/recordings", retry=False, params=options, content=file)
+        return _parse(models.Uploaded, response)
+
+    def export_user(self, user_id: str, out: IO[bytes]) -> None:
+        with self._streaming(_path("users", user_id, "export")) as response:
+            out.writelines(response.iter_bytes())
+
+    def erase_user(self, user_id: str) -> models.Erased:
+        return _parse(models.Erased, self.request("DELETE", _path("users", user_id)))
+
+    def keys(self) -> Iterator[models.Key]:
+        return self._all(models.Key, "/keys")
+
+    def create_key(self, wanted: models.NewKey) -> models.IssuedKey:
+        return self._create(models.IssuedKey, "/keys", wanted)
+
+    def revoke_key(self, key_id: str) -> models.Key:
+        return _parse(models.Key, self.request("DELETE", _path("keys", key_id)))
+
+    def add_destination(self, settings: models.NewDestination) -> models.Destination:
+        return self._create(models.Destination, "/destinations", settings)
+
+    def deliveries(self, destination_id: str | None = None) -> Iterator[models.Delivery]:
+        return self._all(models.Delivery, "/deliveries", destination_id=destination_id)
+
+    def resend(self, delivery_id: str) -> models.Delivery:
+        return _parse(models.Delivery, self.request("POST", _path("deliveries", delivery_id, "resend")))
+
+    def dead_letters(
+        self, *, service: str | None = None, topic: str | None = None, replayed: bool | None = None
+    ) -> Iterator[models.DeadLetterSummary]:
+        return self._all(models.DeadLetterSummary, "/dead-letters", service=service, topic=topic, replayed=replayed)
+
+    def dead_letter(self, letter_id: str) -> DeadLetter:
+        return _parse(DeadLetter, self.request("GET", _path("dead-letters", letter_id)))
+
+    def replay(self, letter_id: str, corrected: bytes | None = None) -> None:
+        """Publish a dead letter again, or the JSON of a corrected event in its place."""
+        self.request("POST", _path("dead-letters", letter_id, "replay"), content=corrected, headers=_JSON)
+
+    def request(self, method: str, path: str, *, retry: bool = True, **options: Any) -> httpx.Response:
+        """Call any route under /v1. The options are httpx's."""
+        deadline, pause_s = time.monotonic() + (self._retry_s if retry else 0), 0.1
+        while True:
+            try:
+                with self._reaching():
+                    return _checked(self._http.request(method, path, **_given(options)))
+            except UnavailableError:
+                if time.monotonic() + pause_s > deadline:
+                    raise
+            time.sleep(pause_s)
+            pause_s = min(2 * pause_s, 2)
+
+    def _publish(self, topic: str, values: list[bytes]) -> models.BatchResult:
+        if len(values) > 1:
+            response = self.request("POST", f"/{topic}/batch", content=b"[%b]" % b",".join(values), headers=_JSON)
+            return _parse(models.BatchResult, response)
+        try:
+            self.request("POST", f"/{topic}", content=values[0])
+        except RefusedError as error:
+            if error.status not in (410, 413, 422):
+                raise
+            return models.BatchResult(accepted=0, refused=[models.Refusal(index=0, detail=str(error))])
+        return models.BatchResult(accepted=1, refused=[])
+
+    def _create(self, answer: type[M], path: str, body: BaseModel) -> M:
+        return _parse(answer, self.request("POST", path, retry=False, content=body.model_dump_json(), headers=_JSON))
+
+    def _all(self, item: type[M], path: str, **wanted: object) -> Iterator[M]:
+        pages = TypeAdapter(models.Page[item])  # type: ignore[valid-type]
+        cursor = None
+        while True:
+            response = self.request("GET", path, params={**wanted, "limit": 1000, "cursor": cursor})
+            page = pages.validate_json(response.content, extra="ignore")
+            yield from page.items
+            if not (cursor := page.next_cursor):
+                return
+
+    @contextmanager
+    def _streaming(self, path: str, **options: Any) -> Iterator[httpx.Response]:
+        with self._reaching(), self._http.stream("GET", path, **_given(options)) as response:
+            yield _checked(response)
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except httpx.TransportError as error:
+            where = self._http.base_url.netloc.decode()
+            raise UnavailableError(f"The gateway at {where} does not answer ({error or 'timed out'})") from None
+
+
+def _batches(events: Iterable[Event]) -> Iterator[tuple[str, list[bytes]]]:
+    """Runs of one topic, within the gateway's limits. A chunk goes alone, so that its samples stay bytes."""
+    for (topic, alone), run in groupby(events, lambda event: (event.topic, isinstance(event, SignalChunk))):
+        values: list[bytes] = []
+        size = 0
+        for event in run:
+            value = event.encode()
+            if values and (alone or len(values) == _BATCH_EVENTS or size + len(value) > _BATCH_BYTES):
+                yield topic, values
+                values, size = [], 0
+            values.append(value)
+            size += len(value)
+        yield topic, values
+
+
+def _sent_events(response: httpx.Response) -> Iterator[Event]:
+    topic, pending = "", b""
+    # Not `iter_lines`, which also splits at the Unicode line separators that an id may hold.
+    for piece in response.iter_bytes():
+        *lines, pending = (pending + piece).split(b"\n")
+        for field, _, value in (line.partition(b": ") for line in lines):
+            if field == b"event":
+                topic = value.decode()
+            elif field == b"data" and topic in TOPICS:
+                yield TOPICS[topic].adapter.validate_json(value, extra="ignore")
+    raise UnavailableError("The gateway closed the stream: open it again, and read what was missed from the lists")
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    try:
+        detail = models.Problem.model_validate_json(response.read()).detail
+    except ValueError:
+        detail = f"The gateway answered {response.status_code} {response.reason_phrase}"
+    if response.is_server_error or response.status_code == 429:
+        raise UnavailableError(detail)
+    raise RefusedError(response.status_code, detail)
+
+
+def _parse(answer: type[M], response: httpx.Response) -> M:
+    return answer.model_validate_json(response.content, extra="ignore")
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"params": {name: value for name, value in options.get("params", {}).items() if value is not None}}
+
+
+def _path(*segments: str) -> str:
+    """Each segment stays one, whatever it holds.
+
+    >>> _path("users", "../a b")
+    '/users/%2E%2E%2Fa%20b'
+    """
+    return "".join("/" + quote(segment, safe="").replace(".", "%2E") for segment in segments)

@@ -1,0 +1,153 @@
+"""The alert inbox: the dropout service's steps, what people do about them, and the audit trail of both."""
+
+from collections.abc import Sequence
+from datetime import UTC
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Engine, RowMapping, func, insert, or_, select, update
+
+from sleepstream.client.models import Alert, AlertAction, AlertChange, AlertFilter, AlertPage, Key
+from sleepstream.errors import InputError
+from sleepstream.events.journey import DropoutAlert
+from sleepstream.store.bulk import Row, portions, upsert
+from sleepstream.store.database import Lock, take, writing
+from sleepstream.store.errors import ConflictError, NotFoundError
+from sleepstream.store.paging import Rows, Window, page
+from sleepstream.store.tables import alert_history, alerts
+
+MAX_SNOOZE_DAYS = 366
+
+
+def write_steps(connection: Connection, batch: Sequence[tuple[DropoutAlert, float]]) -> None:
+    take(connection, Lock.ALERTS)
+    known = select(alerts.c.alert_id, alerts.c.raised_at, alerts.c.outcome)
+    raised_at: dict[str, float] = {}
+    closed = set()
+    for some in portions({step.alert_id for step, _ in batch}):
+        for row in connection.execute(known.where(alerts.c.alert_id.in_(some))):
+            raised_at[row.alert_id] = row.raised_at
+            if row.outcome:
+                closed.add(row.alert_id)
+    rows, trail = [], []
+    for step, _ in batch:
+        at = step.timestamp.timestamp()
+        rows.append(
+            {
+                **step.model_dump(include={"alert_id", "user_id", "revision", "status", "risk", "module"}),
+                "raised_at": raised_at.setdefault(step.alert_id, at),
+                "resolved": step.status == "resolved" or step.alert_id in closed,
+                "body": step.encode().decode(),
+            }
+        )
+        detail = step.resolution or f"risk {step.risk:.0%}"
+        trail.append(
+            {"alert_id": step.alert_id, "revision": step.revision, "at": at, "action": step.status, "detail": detail}
+        )
+    upsert(connection, alerts, rows, newer="revision")
+    upsert(connection, alert_history, trail)
+
+
+def inbox(engine: Engine, wanted: AlertFilter, window: Window, now: float) -> AlertPage:
+    conditions = _conditions(wanted, now)
+    key = (alerts.c.risk if wanted.sort == "risk" else alerts.c.raised_at, alerts.c.alert_id)
+    rows = page(engine, select(alerts).where(*conditions), key, window, descending=wanted.sort != "oldest")
+    with engine.connect() as connection:
+        total = connection.execute(select(func.count()).select_from(alerts).where(*conditions)).scalar_one()
+    return AlertPage(items=[_alert(row, now) for row in rows.items], next_cursor=rows.next_cursor, total=total)
+
+
+def find(engine: Engine, alert_id: str, now: float) -> Alert:
+    with engine.connect() as connection:
+        return _alert(_row(connection, alert_id), now)
+
+
+def history(engine: Engine, alert_id: str, window: Window) -> Rows:
+    query = select(alert_history).where(alert_history.c.alert_id == alert_id)
+    return page(engine, query, [alert_history.c.sequence], window)
+
+
+def last_change(engine: Engine) -> int:
+    with engine.connect() as connection:
+        return connection.scalar(select(func.max(alert_history.c.sequence))) or 0
+
+
+def changes_after(engine: Engine, sequence: int) -> list[AlertChange]:
+    query = select(alert_history).where(alert_history.c.sequence > sequence)
+    rows = page(engine, query, [alert_history.c.sequence], Window(limit=1000))
+    return [AlertChange.model_validate(row) for row in rows.items]
+
+
+def act(engine: Engine, alert_id: str, action: AlertAction, actor: Key, now: float) -> Alert:
+    """Apply a person's action, and add it to the audit trail."""
+    with writing(engine) as connection:
+        take(connection, Lock.ALERTS)
+        if changes := _changes(_row(connection, alert_id), action, now):
+            connection.execute(update(alerts).where(alerts.c.alert_id == alert_id).values(changes))
+        detail = action.until.astimezone(UTC).isoformat() if action.until else action.assignee or action.outcome
+        line = {"action": action.action, "actor": actor.name, "key_id": actor.id, "detail": detail, "note": action.note}
+        connection.execute(insert(alert_history).values(alert_id=alert_id, at=now, **line))
+        return _alert(_row(connection, alert_id), now)
+
+
+def _changes(row: RowMapping, action: AlertAction, now: float) -> Row:
+    if action.action == "note":
+        return {}
+    if action.action == "reopen":
+        if not row["outcome"] or row["status"] == "resolved":
+            raise ConflictError("Only an alert that a person resolved, and the service has not, can be reopened")
+        return {"resolved": False, "outcome": None}
+    # The outcome of a call is worth keeping even when the user's return has resolved the alert meanwhile.
+    if row["outcome"] or (row["resolved"] and action.action != "resolve"):
+        raise ConflictError("The alert is resolved already")
+    until = action.until.timestamp() if action.until else None
+    if until is not None and not now < until <= now + MAX_SNOOZE_DAYS * 86400:
+        raise InputError(f"until: must lie within the next {MAX_SNOOZE_DAYS} days")
+    changes: dict[str, Row] = {
+        "acknowledge": {"acknowledged_at": row["acknowledged_at"] or now},
+        "assign": {"assignee": action.assignee},
+        "snooze": {"snoozed_until": until},
+        "resolve": {"resolved": True, "outcome": action.outcome},
+    }
+    return changes[action.action]
+
+
+def _conditions(wanted: AlertFilter, now: float) -> list[ColumnElement[bool]]:
+    columns = alerts.c
+    is_open = [~columns.resolved, or_(columns.snoozed_until.is_(None), columns.snoozed_until <= now)]
+    by_state: dict[str, list[Any]] = {
+        "all": [],
+        "open": is_open,
+        "new": [*is_open, columns.acknowledged_at.is_(None)],
+        "acknowledged": [*is_open, columns.acknowledged_at.is_not(None)],
+        "snoozed": [~columns.resolved, columns.snoozed_until > now],
+        "resolved": [columns.resolved],
+    }
+    equal = wanted.model_dump(include={"user_id", "assignee", "module"}, exclude_none=True)
+    conditions = by_state[wanted.state] + [columns[name] == value for name, value in equal.items()]
+    if wanted.min_risk:
+        conditions.append(columns.risk >= wanted.min_risk)
+    if wanted.unassigned:
+        conditions.append(columns.assignee.is_(None))
+    return conditions
+
+
+def _row(connection: Connection, alert_id: str) -> RowMapping:
+    row = connection.execute(select(alerts).where(alerts.c.alert_id == alert_id)).mappings().first()
+    if row is None:
+        raise NotFoundError("There is no such alert")
+    return row
+
+
+def _alert(row: RowMapping, now: float) -> Alert:
+    step = DropoutAlert.model_validate_json(row["body"])
+    snoozed = (row["snoozed_until"] or 0) > now
+    state = "acknowledged" if row["acknowledged_at"] else "new"
+    return Alert.model_validate(
+        {
+            **dict(step),
+            **row,
+            "state": "resolved" if row["resolved"] else "snoozed" if snoozed else state,
+            "snoozed_until": row["snoozed_until"] if snoozed else None,
+            "updated_at": step.timestamp,
+        }
+    )

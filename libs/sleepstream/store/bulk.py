@@ -1,0 +1,47 @@
+"""Writing and looking up many rows at once, in the fastest way that each database has."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, LargeBinary, Table
+
+Row = dict[str, Any]
+_PER_LOOKUP = 10_000  # Both databases limit the parameters of a statement.
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Row], *, newer: str | None = None) -> None:
+    """Insert rows. One whose key is taken replaces the other unless its `newer` column is lower; never, without one."""
+    if not rows:
+        return
+    key = [column.name for column in table.primary_key]
+    names = list(rows[0])
+    columns = ", ".join(names)
+    conflict = "ON CONFLICT DO NOTHING"
+    if newer:
+        changes = ", ".join(f"{name} = excluded.{name}" for name in names if name not in key)
+        conflict = (
+            f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes} WHERE excluded.{newer} >= {table.name}.{newer}"
+        )
+        rows = _newest(rows, itemgetter(*key), newer)
+    insert = f"INSERT INTO {table.name} ({columns})"
+    sqlite = connection.dialect.name == "sqlite"
+    if sqlite or any(isinstance(column.type, LargeBinary) for column in table.c):
+        marks = ", ".join(["?" if sqlite else "%s"] * len(names))
+        connection.exec_driver_sql(f"{insert} VALUES ({marks}) {conflict}", [tuple(row.values()) for row in rows])
+    else:
+        # One statement with one parameter is several times faster than a statement per row.
+        source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
+        connection.exec_driver_sql(f"{insert} {source} {conflict}", (msgspec.json.encode(rows).decode(),))
+
+
+def _newest(rows: Sequence[Row], key: Callable[[Row], Any], newer: str) -> list[Row]:
+    """PostgreSQL refuses a statement that changes a row twice."""
+    return list({key(row): row for row in sorted(rows, key=itemgetter(newer))}.values())
+
+
+def portions(values: Collection[str]) -> Iterator[list[str]]:
+    """Lists short enough for one `IN`."""
+    listed = list(values)
+    return (listed[start : start + _PER_LOOKUP] for start in range(0, len(listed), _PER_LOOKUP))

@@ -1,0 +1,114 @@
+"""Forgetting users and recordings. Only a digest of the id remains, to turn later events away."""
+
+from collections.abc import Collection
+from hashlib import blake2b
+
+from sqlalchemy import Connection, Engine, delete, func, or_, select, update
+
+from sleepstream.events.platform import Erasure
+from sleepstream.store import tables
+from sleepstream.store.bulk import portions, upsert
+from sleepstream.store.database import erasing
+
+USER_TABLES = (
+    tables.diary_entries,
+    tables.diary_predictions,
+    tables.diary_recommendations,
+    tables.journey_events,
+    tables.dropout_scores,
+    tables.alerts,
+    tables.deliveries,
+)
+RECORDING_TABLES = (tables.recordings, tables.signal_chunks, tables.psg_labels, tables.psg_scores)
+
+
+def subject_digest(kind: str, subject: str) -> str:
+    return blake2b(f"{kind}:{subject}".encode(), digest_size=16).hexdigest()
+
+
+def erased_among(connection: Connection, digests: Collection[str]) -> set[str]:
+    column = tables.erasures.c.digest
+    return {found for some in portions(digests) for found in connection.scalars(select(column).where(column.in_(some)))}
+
+
+def any_erased(connection: Connection) -> bool:
+    return connection.scalar(select(tables.erasures.c.sequence).limit(1)) is not None
+
+
+def erased_after(engine: Engine, sequence: int) -> dict[int, str]:
+    """The digests of later erasures, by their sequence number."""
+    query = select(tables.erasures.c.sequence, tables.erasures.c.digest).where(tables.erasures.c.sequence > sequence)
+    with engine.connect() as connection:
+        return {row.sequence: row.digest for row in connection.execute(query)}
+
+
+def erase(engine: Engine, erasures: Collection[Erasure], now: float) -> list[str]:
+    """Delete all that is held on the subjects. Returns the recordings that went with their users."""
+    recordings: list[str] = []
+    with erasing(engine) as connection:
+        for erasure in erasures:
+            if erasure.kind == "user":
+                recordings += _erase_user(connection, erasure.subject, now)
+            else:
+                _erase_recording(connection, erasure.subject, now)
+    _clear_journal(engine)
+    return recordings
+
+
+def erase_with_user(engine: Engine, recording_ids: Collection[str], now: float) -> None:
+    """Delete recordings that turned out to be an erased user's."""
+    with erasing(engine) as connection:
+        _erase_owned(connection, recording_ids, now)
+    _clear_journal(engine)
+
+
+def unannounced(engine: Engine) -> list[str]:
+    """Recordings erased with their user, of which the scoring service has yet to hear."""
+    with engine.connect() as connection:
+        return list(connection.scalars(select(tables.unannounced_erasures.c.recording_id).limit(1000)))
+
+
+def mark_announced(engine: Engine, recording_ids: Collection[str]) -> None:
+    table = tables.unannounced_erasures
+    with engine.begin() as connection:
+        connection.execute(delete(table).where(table.c.recording_id.in_(recording_ids)))
+
+
+def _erase_user(connection: Connection, user_id: str, now: float) -> list[str]:
+    recordings, alerts, keys = tables.recordings.c, tables.alerts.c, tables.api_keys.c
+    owned = list(connection.scalars(select(recordings.recording_id).where(recordings.user_id == user_id)))
+    _erase_owned(connection, owned, now)
+    their_alerts = select(alerts.alert_id).where(alerts.user_id == user_id)
+    connection.execute(delete(tables.alert_history).where(tables.alert_history.c.alert_id.in_(their_alerts)))
+    for table in USER_TABLES:
+        connection.execute(delete(table).where(table.c.user_id == user_id))
+    anonymous = {"name": "(erased)", "user_id": None, "revoked_at": func.coalesce(keys.revoked_at, now)}
+    connection.execute(update(tables.api_keys).where(keys.user_id == user_id).values(anonymous))
+    _remember(connection, subject_digest("user", user_id), now)
+    return owned
+
+
+def _erase_owned(connection: Connection, recording_ids: Collection[str], now: float) -> None:
+    for recording_id in recording_ids:
+        _erase_recording(connection, recording_id, now)
+    upsert(connection, tables.unannounced_erasures, [{"recording_id": name} for name in recording_ids])
+
+
+def _erase_recording(connection: Connection, recording_id: str, now: float) -> None:
+    for table in RECORDING_TABLES:
+        connection.execute(delete(table).where(table.c.recording_id == recording_id))
+    _remember(connection, subject_digest("recording", recording_id), now)
+
+
+def _remember(connection: Connection, digest: str, now: float) -> None:
+    letters = tables.dead_letters.c
+    about = or_(letters.key_digest == digest, letters.user_digest == digest, letters.recording_digest == digest)
+    connection.execute(delete(tables.dead_letters).where(about))
+    upsert(connection, tables.erasures, [{"digest": digest, "erased_at": now}])
+
+
+def _clear_journal(engine: Engine) -> None:
+    """SQLite's journal would keep the deleted rows' bytes until it is overwritten."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")

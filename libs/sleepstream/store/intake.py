@@ -1,0 +1,146 @@
+"""Putting a batch of events into the tables. Repeats change nothing, and erased subjects stay out."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection, Engine, Table
+from sqlalchemy.exc import DataError, IntegrityError, OperationalError
+
+from sleepstream.errors import InputError
+from sleepstream.events.base import Event, RecordingEvent, UserEvent
+from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommendation, DiaryResult
+from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
+from sleepstream.events.platform import DeadLetter, Erasure, ModelPublished
+from sleepstream.events.psg import PsgLabels, PsgScores, RecordingEnd, RecordingStart, SignalChunk
+from sleepstream.handling import Received, Rejected
+from sleepstream.store import alerts, dead_letters, models, recordings, scores, tables
+from sleepstream.store.bulk import upsert
+from sleepstream.store.database import writing
+from sleepstream.store.erasure import any_erased, erase, erase_with_user, erased_among, subject_digest
+
+# What one event's values can cause. An outage is an `UnavailableError` instead.
+_UNSTORABLE = (DataError, IntegrityError, OperationalError, OverflowError, InputError)
+
+
+def store_events(engine: Engine, batch: Sequence[Received]) -> list[Rejected]:
+    """Store the events, and return those that no table can hold."""
+    if erasures := [event for event, _ in batch if isinstance(event, Erasure)]:
+        erase(engine, erasures, time.time())
+        batch = [received for received in batch if not isinstance(received.event, Erasure)]
+    try:
+        with writing(engine) as connection:
+            kept, orphans = _without_erased(connection, batch)
+            _write(connection, kept)
+    except _UNSTORABLE as error:
+        if len(batch) <= 1:
+            reason = str(error) if isinstance(error, InputError) else "a value is too large or unfit for its column"
+            return [Rejected(event, f"cannot be stored: {reason}") for event, _ in batch]
+        middle = len(batch) // 2
+        return store_events(engine, batch[:middle]) + store_events(engine, batch[middle:])
+    if orphans:
+        erase_with_user(engine, orphans, time.time())
+    return []
+
+
+def _without_erased(connection: Connection, batch: Sequence[Received]) -> tuple[Sequence[Received], set[str]]:
+    """The events to keep, and the recordings that now prove to be an erased user's."""
+    if not any_erased(connection):
+        return batch, set()
+    subjects = [_subjects(event) for event, _ in batch]
+    erased = erased_among(connection, {digest for digests in subjects for digest in digests})
+    kept, orphans = [], set()
+    for received, digests in zip(batch, subjects, strict=True):
+        if erased.isdisjoint(digests):
+            kept.append(received)
+        elif isinstance(received.event, RecordingEvent) and digests[0] not in erased:
+            orphans.add(received.event.recording_id)
+    return kept, orphans
+
+
+def _subjects(event: Event) -> list[str]:
+    if isinstance(event, UserEvent):
+        return [subject_digest("user", event.user_id)]
+    if isinstance(event, RecordingEvent):
+        owner = getattr(event, "user_id", None)
+        return [subject_digest("recording", event.recording_id), *([subject_digest("user", owner)] if owner else [])]
+    if isinstance(event, DeadLetter):
+        return [digest for digest in dead_letters.subjects(event).values() if digest]
+    return []
+
+
+def _write(connection: Connection, batch: Sequence[Received]) -> None:
+    by_type: defaultdict[type[Event], list[Received]] = defaultdict(list)
+    for received in batch:
+        by_type[type(received.event)].append(received)
+    for kind, write in _WRITERS.items():
+        if kind in by_type:
+            write(connection, by_type[kind])
+
+
+def _write_entries(connection: Connection, batch: Sequence[tuple[DiaryEntry, float]]) -> None:
+    rows = [
+        {"user_id": entry.user_id, "date": entry.date.isoformat(), "received_at": at, "body": entry.encode().decode()}
+        for entry, at in batch
+    ]
+    upsert(connection, tables.diary_entries, rows, newer="received_at")
+
+
+def _write_results(table: Table, connection: Connection, batch: Sequence[tuple[DiaryResult, float]]) -> None:
+    rows = [
+        {
+            "user_id": result.user_id,
+            "date": result.date.isoformat(),
+            "revision": result.revision,
+            "body": result.encode().decode(),
+        }
+        for result, _ in batch
+    ]
+    upsert(connection, table, rows, newer="revision")
+
+
+def _write_journey(connection: Connection, batch: Sequence[tuple[JourneyEvent, float]]) -> None:
+    rows = [
+        {
+            "user_id": event.user_id,
+            "at": event.timestamp.timestamp(),
+            "id": event.identity(),
+            "body": event.encode().decode(),
+        }
+        for event, _ in batch
+    ]
+    upsert(connection, tables.journey_events, rows)
+
+
+def _write_risks(connection: Connection, batch: Sequence[tuple[DropoutScore, float]]) -> None:
+    rows = [
+        {
+            "user_id": score.user_id,
+            "at": score.timestamp.timestamp(),
+            "id": score.score_id,
+            "revision": score.revision,
+            "body": score.encode().decode(),
+        }
+        for score, _ in batch
+    ]
+    upsert(connection, tables.dropout_scores, rows, newer="revision")
+
+
+_WRITERS: dict[type[Event], Callable[[Connection, Any], None]] = {
+    DiaryEntry: _write_entries,
+    DiaryPrediction: partial(_write_results, tables.diary_predictions),
+    DiaryRecommendation: partial(_write_results, tables.diary_recommendations),
+    JourneyEvent: _write_journey,
+    DropoutScore: _write_risks,
+    RecordingStart: recordings.write_starts,
+    SignalChunk: recordings.write_chunks,
+    RecordingEnd: recordings.write_ends,
+    PsgLabels: recordings.write_labels,
+    PsgScores: scores.write_scores,
+    ModelPublished: models.write_models,
+    DeadLetter: dead_letters.write_letters,
+    # Last, since it takes a lock that people's actions on alerts wait for.
+    DropoutAlert: alerts.write_steps,
+}

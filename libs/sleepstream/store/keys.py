@@ -1,0 +1,103 @@
+"""API keys and console sessions. Both are long random strings, so a fast hash keeps them safe."""
+
+import secrets
+from hashlib import sha256
+from typing import Any
+
+from sqlalchemy import Engine, delete, func, insert, select, update
+
+from sleepstream.client.models import IssuedKey, Key, NewKey
+from sleepstream.store.bulk import Row, upsert
+from sleepstream.store.errors import ConflictError, NotFoundError
+from sleepstream.store.paging import Rows, Window, page
+from sleepstream.store.tables import api_keys, sessions
+
+_CONFIGURED = "env-"  # Starts the id of a key from SLEEPSTREAM_API_KEY.
+
+
+def new_secret() -> str:
+    return f"ssk_{secrets.token_urlsafe(32)}"
+
+
+def digest(secret: str) -> str:
+    return sha256(secret.encode()).hexdigest()
+
+
+def issue(engine: Engine, wanted: NewKey, now: float) -> IssuedKey:
+    secret = new_secret()
+    row = _row(wanted, secret, now)
+    with engine.begin() as connection:
+        connection.execute(insert(api_keys).values(row))
+    return IssuedKey(**row, secret=secret)
+
+
+def adopt(engine: Engine, secret: str, now: float) -> None:
+    """Make a secret an admin's key, unless it is known already."""
+    with engine.begin() as connection:
+        upsert(connection, api_keys, [_row(NewKey(name="admin", role="admin"), secret, now)])
+
+
+def configure(engine: Engine, secret: str | None, now: float) -> None:
+    """Make a secret the configured admin key, in place of any that was configured before."""
+    configured = update(api_keys).where(api_keys.c.id.startswith(_CONFIGURED))
+    current = api_keys.c.digest == digest(secret or "")
+    with engine.begin() as connection:
+        connection.execute(configured.where(~current, api_keys.c.revoked_at.is_(None)).values(revoked_at=now))
+        connection.execute(configured.where(current).values(revoked_at=None))
+        if secret:
+            upsert(connection, api_keys, [_row(NewKey(name="admin", role="admin"), secret, now, _CONFIGURED)])
+
+
+def listed(engine: Engine, window: Window) -> Rows:
+    return page(engine, select(api_keys), (api_keys.c.created_at, api_keys.c.id), window)
+
+
+def revoke(engine: Engine, key_id: str, now: float) -> Key:
+    change = update(api_keys).where(api_keys.c.id == key_id).returning(api_keys)
+    with engine.begin() as connection:
+        row = connection.execute(change.values(revoked_at=func.coalesce(api_keys.c.revoked_at, now))).mappings().first()
+        if row is None:
+            raise NotFoundError("There is no such key")
+        if key_id.startswith(_CONFIGURED):
+            raise ConflictError("That key is SLEEPSTREAM_API_KEY: change the variable and restart the gateway")
+    return Key.model_validate(row)
+
+
+def revocations(engine: Engine) -> tuple[Any, ...]:
+    """A value that changes whenever a key is revoked."""
+    revoked_at = api_keys.c.revoked_at
+    with engine.connect() as connection:
+        return tuple(connection.execute(select(func.count(), func.max(revoked_at)).where(revoked_at > 0)).one())
+
+
+def by_secret(engine: Engine, secret: str) -> Key | None:
+    return _live(engine, api_keys.c.digest == digest(secret))
+
+
+def by_session(engine: Engine, token: str, now: float) -> Key | None:
+    session = select(sessions.c.key_id).where(sessions.c.digest == digest(token), sessions.c.expires_at > now)
+    return _live(engine, api_keys.c.id.in_(session))
+
+
+def open_session(engine: Engine, key: Key, now: float, lifetime_s: float) -> str:
+    token = secrets.token_urlsafe(32)
+    with engine.begin() as connection:
+        connection.execute(delete(sessions).where(sessions.c.expires_at <= now))
+        connection.execute(insert(sessions).values(digest=digest(token), key_id=key.id, expires_at=now + lifetime_s))
+    return token
+
+
+def close_session(engine: Engine, token: str) -> None:
+    with engine.begin() as connection:
+        connection.execute(delete(sessions).where(sessions.c.digest == digest(token)))
+
+
+def _row(wanted: NewKey, secret: str, now: float, prefix: str = "") -> Row:
+    key_id = prefix + secrets.token_hex(8)
+    return {"id": key_id, "digest": digest(secret), **wanted.model_dump(), "created_at": now, "revoked_at": None}
+
+
+def _live(engine: Engine, condition: Any) -> Key | None:
+    with engine.connect() as connection:
+        row = connection.execute(select(api_keys).where(condition, api_keys.c.revoked_at.is_(None))).mappings().first()
+    return Key.model_validate(row) if row else None

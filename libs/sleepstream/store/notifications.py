@@ -1,0 +1,139 @@
+"""Where alerts are sent, and the queue and log of sending them."""
+
+import secrets
+from base64 import b64encode
+from collections.abc import Sequence
+
+import msgspec
+from sqlalchemy import Engine, RowMapping, delete, exists, func, insert, select, update
+
+from sleepstream.client.models import Delivery, DeliveryState, Destination, EmailDestination, NewDestination
+from sleepstream.events.base import derive_id
+from sleepstream.events.journey import DropoutAlert
+from sleepstream.store.bulk import upsert
+from sleepstream.store.database import erasing, writing
+from sleepstream.store.erasure import erased_among, subject_digest
+from sleepstream.store.errors import NotFoundError
+from sleepstream.store.paging import Rows, Window, page
+from sleepstream.store.tables import deliveries, destinations
+
+# All that leaves the platform. An alert's reasons tell how the diary was kept, so they stay behind.
+_SENT_FIELDS = {"alert_id", "user_id", "status", "revision", "timestamp", "risk", "module", "resolution", "simulated"}
+
+
+def add_destination(engine: Engine, settings: NewDestination, now: float) -> Destination:
+    secret = f"whsec_{b64encode(secrets.token_bytes(32)).decode()}" if settings.kind == "webhook" else None
+    row = {"id": secrets.token_hex(8), "created_at": now, "secret": secret}
+    with engine.begin() as connection:
+        connection.execute(insert(destinations).values(**row, settings=settings.model_dump_json()))
+    return Destination.model_validate({**row, "settings": settings})
+
+
+def all_destinations(engine: Engine, *, due_by: float | None = None) -> list[Destination]:
+    """With their secrets. `due_by` keeps those that have something to send by then."""
+    query = select(destinations).order_by(destinations.c.created_at)
+    if due_by is not None:
+        query = query.where(
+            exists().where(deliveries.c.destination_id == destinations.c.id, deliveries.c.due_at <= due_by)
+        )
+    with engine.connect() as connection:
+        return [_destination(row) for row in connection.execute(query).mappings()]
+
+
+def remove_destination(engine: Engine, destination_id: str) -> None:
+    with erasing(engine) as connection:
+        connection.execute(delete(deliveries).where(deliveries.c.destination_id == destination_id))
+        if not connection.execute(delete(destinations).where(destinations.c.id == destination_id)).rowcount:
+            raise NotFoundError("There is no such destination")
+
+
+def enqueue(engine: Engine, batch: Sequence[tuple[DropoutAlert, float]]) -> None:
+    """Queue each step once for every destination that wants it and that existed when the step was published."""
+    with writing(engine) as connection:
+        targets = [_destination(row) for row in connection.execute(select(destinations)).mappings()]
+        erased = erased_among(connection, {subject_digest("user", step.user_id) for step, _ in batch})
+        rows = [
+            {
+                "id": f"msg_{derive_id(target.id, step.alert_id, step.revision)}",
+                "destination_id": target.id,
+                "user_id": step.user_id,
+                "alert_id": step.alert_id,
+                "state": "pending",
+                "attempts": 0,
+                "created_at": at,
+                "due_at": _first_due(target.settings, at),
+                "body": step.model_dump_json(include=_SENT_FIELDS),
+            }
+            for step, at in batch
+            if subject_digest("user", step.user_id) not in erased
+            for target in targets
+            if _wants(target, step, at)
+        ]
+        upsert(connection, deliveries, rows)
+
+
+def claim(engine: Engine, destination_id: str, limit: int, now: float, lease_s: float) -> Sequence[RowMapping]:
+    """Take due deliveries, so that no other worker does. Unless settled, they fall due again when the lease ends."""
+    due = (
+        select(deliveries.c.id)
+        .where(deliveries.c.destination_id == destination_id, deliveries.c.due_at <= now)
+        .order_by(deliveries.c.due_at)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+    )
+    taken = update(deliveries).values(due_at=now + lease_s, attempted_at=now, attempts=deliveries.c.attempts + 1)
+    with writing(engine) as connection:
+        ids = connection.scalars(due).all()
+        return connection.execute(taken.where(deliveries.c.id.in_(ids)).returning(deliveries)).mappings().all()
+
+
+def settle(engine: Engine, ids: Sequence[str], state: DeliveryState, result: str, due_at: float | None) -> None:
+    with engine.begin() as connection:
+        outcome = {"state": state, "result": result, "due_at": due_at}
+        connection.execute(update(deliveries).where(deliveries.c.id.in_(ids)).values(outcome))
+
+
+def resend(engine: Engine, delivery_id: str, now: float) -> Delivery:
+    change = update(deliveries).where(deliveries.c.id == delivery_id).values(state="pending", attempts=0, due_at=now)
+    with engine.begin() as connection:
+        row = connection.execute(change.returning(deliveries)).mappings().first()
+    if row is None:
+        raise NotFoundError("There is no such delivery")
+    return Delivery.model_validate(row)
+
+
+def log(engine: Engine, destination_id: str | None, state: DeliveryState | None, window: Window) -> Rows:
+    """Newest first."""
+    query = select(deliveries)
+    if destination_id:
+        query = query.where(deliveries.c.destination_id == destination_id)
+    if state:
+        query = query.where(deliveries.c.state == state)
+    return page(engine, query, (deliveries.c.created_at, deliveries.c.id), window, descending=True)
+
+
+def pending(engine: Engine) -> int:
+    with engine.connect() as connection:
+        return connection.execute(select(func.count()).where(deliveries.c.due_at.is_not(None))).scalar_one()
+
+
+def expire(engine: Engine, before: float) -> None:
+    with engine.begin() as connection:
+        connection.execute(delete(deliveries).where(deliveries.c.created_at < before, deliveries.c.due_at.is_(None)))
+
+
+def _destination(row: RowMapping) -> Destination:
+    return Destination.model_validate({**row, "settings": msgspec.json.decode(row["settings"])})
+
+
+def _wants(target: Destination, step: DropoutAlert, at: float) -> bool:
+    settings = target.settings
+    risky = step.risk >= settings.min_risk or step.status == "resolved"
+    return step.status in settings.statuses and risky and at >= target.created_at.timestamp() - 0.001
+
+
+def _first_due(settings: NewDestination, at: float) -> float:
+    if not isinstance(settings, EmailDestination) or settings.digest_hour_utc is None:
+        return at
+    hour_s = settings.digest_hour_utc * 3600
+    return ((at - hour_s) // 86400 + 1) * 86400 + hour_s

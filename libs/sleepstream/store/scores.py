@@ -1,0 +1,48 @@
+"""A recording's stages. They arrive in parts, and for each epoch the highest revision holds."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, Engine, bindparam, delete, func, select
+
+from sleepstream.errors import InputError
+from sleepstream.events.psg import PsgScores
+from sleepstream.store.bulk import upsert
+from sleepstream.store.errors import NotFoundError
+from sleepstream.store.tables import psg_scores
+
+_MAX_EPOCHS = 500_000
+_DELETE_COVERED = delete(psg_scores).where(
+    psg_scores.c.recording_id == bindparam("recording_id"),
+    psg_scores.c.first_epoch >= bindparam("first_epoch"),
+    psg_scores.c.end_epoch <= bindparam("end_epoch"),
+    psg_scores.c.revision < bindparam("revision"),
+)
+
+
+def write_scores(connection: Connection, batch: Sequence[tuple[PsgScores, float]]) -> None:
+    rows = []
+    for part, _ in batch:
+        end_epoch = part.first_epoch + len(part.stages)
+        lengths = {len(values) for values in (part.stages, part.confidence, *part.probabilities.values())}
+        if len(lengths) > 1 or not 0 <= part.first_epoch <= end_epoch <= part.total_epochs <= _MAX_EPOCHS:
+            raise InputError("its stages, confidences and probabilities do not cover the same epochs of the recording")
+        place = part.model_dump(include={"recording_id", "first_epoch", "revision", "final", "total_epochs"})
+        rows.append({**place, "end_epoch": end_epoch, "body": part.encode().decode()})
+    upsert(connection, psg_scores, rows, newer="revision")
+    connection.execute(_DELETE_COVERED, rows)
+
+
+def latest_revision(engine: Engine, recording_id: str) -> int | None:
+    with engine.connect() as connection:
+        revision = select(func.max(psg_scores.c.revision)).where(psg_scores.c.recording_id == recording_id)
+        return connection.scalar(revision)
+
+
+def parts(engine: Engine, recording_id: str) -> list[PsgScores]:
+    """The results that no single later one has replaced, the latest last."""
+    query = select(psg_scores.c.body).where(psg_scores.c.recording_id == recording_id)
+    with engine.connect() as connection:
+        bodies = connection.scalars(query.order_by(psg_scores.c.revision, psg_scores.c.first_epoch)).all()
+    if not bodies:
+        raise NotFoundError("There are no scores of such a recording yet")
+    return [PsgScores.model_validate_json(body) for body in bodies]

@@ -1,0 +1,81 @@
+"""Users: who there is, their events and results, and all that is held on one."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Engine, RowMapping, Table, or_, select
+
+from sleepstream.client.models import Page
+from sleepstream.store import recordings, tables
+from sleepstream.store.erasure import USER_TABLES, subject_digest
+from sleepstream.store.paging import Rows, Window, page, read_cursor, write_cursor
+
+
+def events(engine: Engine, table: Table, user_id: str | None, window: Window, *, descending: bool) -> Rows:
+    """A page of one user's rows in the order of time, or of everybody's, user after user."""
+    key = list(table.primary_key)
+    query = select(*key, table.c.body)
+    if user_id:
+        query, key = query.where(table.c.user_id == user_id), key[1:]
+    return page(engine, query, key, window, descending=descending)
+
+
+def listed(engine: Engine, prefix: str, window: Window) -> Page[str]:
+    """The ids that start with `prefix`, in order."""
+    after = read_cursor(window.cursor, [tables.alerts.c.user_id])[0] if window.cursor else ""
+    found: set[str] = set()
+    with engine.connect() as connection:
+        for table in (tables.diary_entries, tables.journey_events, tables.recordings, tables.alerts):
+            user_id = table.c.user_id
+            start = user_id > after if after >= prefix else user_id >= prefix
+            query = select(user_id).distinct().where(start, user_id <= prefix + "\U0010ffff" * 128)
+            found.update(connection.scalars(query.order_by(user_id).limit(window.limit + 1)))
+    ids = sorted(found)[: window.limit]
+    return Page(items=ids, next_cursor=write_cursor(ids[-1:]) if len(found) > window.limit else None)
+
+
+def export(engine: Engine, user_id: str) -> Iterator[bytes]:
+    """Pieces of one JSON object with a list for each table, so that nights of raw signal need not fit in memory."""
+    own_recordings = select(tables.recordings.c.recording_id).where(tables.recordings.c.user_id == user_id)
+    with engine.connect() as connection:
+        recording_ids = connection.scalars(own_recordings).all()
+    digests = [subject_digest("user", user_id), *(subject_digest("recording", name) for name in recording_ids)]
+    letters = tables.dead_letters.c
+    own_alerts = select(tables.alerts.c.alert_id).where(tables.alerts.c.user_id == user_id)
+    wanted: dict[Table, ColumnElement[bool]] = {
+        **{table: table.c.user_id == user_id for table in (*USER_TABLES, tables.api_keys, tables.recordings)},
+        **{table: table.c.recording_id.in_(own_recordings) for table in (tables.psg_labels, tables.psg_scores)},
+        tables.alert_history: tables.alert_history.c.alert_id.in_(own_alerts),
+        tables.dead_letters: or_(*(column.in_(digests) for column in letters if column.name.endswith("_digest"))),
+    }
+    yield b'{"format_version":1,"user_id":' + msgspec.json.encode(user_id)
+    for table, condition in wanted.items():
+        yield from _member(table.name, _pages(engine, table, condition))
+    signal = (chunk for name in recording_ids for chunk in recordings.chunks(engine, name))
+    yield from _member("signal_chunks", (chunk.model_dump_json().encode() for chunk in signal))
+    yield b"}\n"
+
+
+def _member(name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:
+    yield b',\n"%b":[' % name.encode()
+    for index, piece in enumerate(pieces):
+        yield b"," + piece if index else piece
+    yield b"]"
+
+
+def _pages(engine: Engine, table: Table, condition: ColumnElement[bool]) -> Iterator[bytes]:
+    cursor = None
+    while True:
+        rows, cursor = page(engine, select(table).where(condition), list(table.primary_key), Window(200, cursor))
+        if rows:
+            yield b",".join(msgspec.json.encode(_exported(row)) for row in rows)
+        if not cursor:
+            return
+
+
+def _exported(row: RowMapping) -> dict[str, Any]:
+    shown = {name: value for name, value in row.items() if not name.endswith("digest")}
+    if "body" in shown:
+        shown["event"] = msgspec.Raw(shown.pop("body"))
+    return shown

@@ -1,0 +1,131 @@
+"""Who may call what. A route of `guarded_router` is for admins alone unless it says otherwise with `allow`."""
+
+import asyncio
+import hmac
+import time
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.routing import APIRoute
+from limits import RateLimitItemPerSecond
+from starlette.types import Message, Receive
+
+from sleepstream.client.models import Key, Problem, Role
+from sleepstream.store import keys
+from sleepstream_gateway.backend import Backend, backend_of
+
+SESSION_COOKIE = "sleepstream_session"
+DEFAULT_BODY_BYTES = 64 * 2**10
+ANONYMOUS_RATE = RateLimitItemPerSecond(100)
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "Refused, with the reason. Only 429 is worth a retry."},
+    503: {"model": Problem, "description": "Kafka or the database is away. Retry."},
+}
+
+
+def allow(*roles: Role | Literal["anyone"], body_bytes: int | None = DEFAULT_BODY_BYTES) -> dict[str, Any]:
+    """A route's `openapi_extra`, which both documents and enforces its roles and the size of its body."""
+    return {"x-roles": [*roles, "admin"], "x-max-body-bytes": body_bytes}
+
+
+def guarded_router(tag: str, prefix: str = "/v1") -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute, responses=_PROBLEMS)
+
+
+class GuardedRoute(APIRoute):
+    """Checks the caller before a byte of the body is read, which a dependency cannot do."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        rules = self.openapi_extra = allow() | (self.openapi_extra or {})
+        roles, body_bytes = rules["x-roles"], rules["x-max-body-bytes"]
+        rules["security"] = [] if "anyone" in roles else [{"key": []}]
+        handle = self.unguarded_handler()
+
+        async def guarded(request: Request) -> Response:
+            if "anyone" not in roles:
+                request.state.caller = await _admit(request, roles)
+            if body_bytes and request.method != "GET":
+                request = limited(request, body_bytes)
+            return await handle(request)
+
+        return guarded
+
+    def unguarded_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return super().get_route_handler()
+
+
+def limited(request: Request, limit: int) -> Request:
+    """The request, with a body that cannot be read past the limit."""
+    receive: Receive = request.receive
+    announced, size = int(request.headers.get("content-length", 0)), 0
+
+    async def counted() -> Message:
+        nonlocal size
+        if announced <= limit:
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size <= limit:
+                return message
+        raise HTTPException(413, f"The body is over this route's limit of {limit:,} bytes")
+
+    return Request(request.scope, counted)
+
+
+async def identify(request: Request) -> Key | None:
+    """The valid key behind the request's `Authorization` header or, without one, its session cookie."""
+    backend = backend_of(request)
+    if header := request.headers.get("authorization"):
+        scheme, _, secret = header.partition(" ")
+        return await backend.directory.key(secret.strip()) if scheme.lower() == "bearer" else None
+    if token := session_token(request):
+        return await asyncio.to_thread(keys.by_session, backend.engine, token, time.time())
+    return None
+
+
+def session_token(request: Request) -> str | None:
+    return None if request.headers.get("authorization") else request.cookies.get(SESSION_COOKIE)
+
+
+def csrf_token(session: str) -> str:
+    return keys.digest(f"csrf:{session}")
+
+
+def own_user(caller: Key, user_id: str | None) -> str | None:
+    """The user whose data a request may read. A publisher's key reads only that of the user it is tied to."""
+    if caller.role != "publisher":
+        return user_id
+    if not caller.user_id or user_id not in (None, caller.user_id):
+        raise HTTPException(403, "A publisher's key reads only the user that it is tied to")
+    return caller.user_id
+
+
+async def _admit(request: Request, roles: list[str]) -> Key:
+    backend = backend_of(request)
+    caller = await identify(request)
+    if caller is None:
+        _count(backend, ANONYMOUS_RATE, request.client.host if request.client else "")
+        hint = "Send a valid key as `Authorization: Bearer KEY`, or sign in"
+        raise HTTPException(401, hint, headers={"WWW-Authenticate": "Bearer"})
+    _count(backend, backend.rate, caller.id)
+    if request.method not in ("GET", "HEAD") and (session := session_token(request)):
+        sent = request.headers.get("x-csrf-token", "")
+        if not hmac.compare_digest(sent.encode(), csrf_token(session).encode()):
+            raise HTTPException(403, "The header X-CSRF-Token must hold the session's `csrf_token`")
+    if caller.role not in roles:
+        raise HTTPException(403, f"This needs the role {' or '.join(roles)}, and the key's is {caller.role}")
+    return caller
+
+
+def _count(backend: Backend, rate: RateLimitItemPerSecond, who: str) -> None:
+    if not backend.limiter.hit(rate, who):
+        raise HTTPException(429, f"Over the limit of {rate.amount:,} requests a second", headers={"Retry-After": "1"})
+
+
+async def _caller(request: Request) -> Key:
+    caller: Key = request.state.caller
+    return caller
+
+
+Caller = Annotated[Key, Depends(_caller)]

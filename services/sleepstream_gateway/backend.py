@@ -1,0 +1,62 @@
+"""What the routes work with."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+from limits import RateLimitItemPerSecond
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+from sqlalchemy import Engine
+
+from sleepstream.store.database import open_database
+from sleepstream.streaming.publisher import Publisher
+from sleepstream_gateway.directory import Directory, ensure_admin_key
+from sleepstream_gateway.feed import Feed
+from sleepstream_gateway.settings import GatewaySettings
+
+
+class Backend:
+    def __init__(self, settings: GatewaySettings) -> None:
+        self.settings = settings
+        self.engine = open_database(settings)
+        ensure_admin_key(self.engine, settings)
+        self.directory = Directory(self.engine)
+        self.directory.refresh()
+        self.publisher = Publisher(settings)
+        self.feed = Feed(settings)
+        self.limiter = FixedWindowRateLimiter(MemoryStorage())
+        self.rate = RateLimitItemPerSecond(settings.requests_per_second)
+        self.stopping = False
+        """Tells open streams to end."""
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        # Kafka is connected to when it is first needed, so the gateway starts and answers without it.
+        refresher = asyncio.create_task(self.directory.keep_fresh())
+        try:
+            yield
+        finally:
+            refresher.cancel()
+            await self.publisher.stop()
+            self.engine.dispose()
+
+
+def backend_of(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+# These are coroutines because FastAPI would send plain functions to a thread.
+async def _backend(request: Request) -> Backend:
+    return backend_of(request)
+
+
+async def _engine(request: Request) -> Engine:
+    return backend_of(request).engine
+
+
+TheBackend = Annotated[Backend, Depends(_backend)]
+Database = Annotated[Engine, Depends(_engine)]

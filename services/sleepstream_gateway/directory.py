@@ -1,0 +1,77 @@
+"""Valid keys and erased subjects, in memory: publishing needs no query, and goes on while the database is away."""
+
+import asyncio
+import os
+import time
+from typing import Any
+
+import structlog
+from sqlalchemy import Engine
+
+from sleepstream.client.models import Key
+from sleepstream.errors import UnavailableError
+from sleepstream.store import erasure, keys
+from sleepstream_gateway.settings import GatewaySettings
+
+REFRESH_INTERVAL_S = 1
+
+log = structlog.get_logger()
+
+
+class Directory:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._keys: dict[str, Key] = {}
+        self._revocations: tuple[Any, ...] = ()
+        self._last_erasure = 0
+        self.erased: set[str] = set()
+        """Digests, as `erasure.subject_digest` makes them."""
+        self.database_up = True
+
+    async def key(self, secret: str) -> Key | None:
+        # Should a revocation come during the query, its answer goes into the cache that was thrown away.
+        cache, digest = self._keys, keys.digest(secret)
+        if digest not in cache and (found := await asyncio.to_thread(keys.by_secret, self._engine, secret)):
+            cache[digest] = found
+        return cache.get(digest)
+
+    def refresh(self) -> None:
+        if (revocations := keys.revocations(self._engine)) != self._revocations:
+            self._keys, self._revocations = {}, revocations
+        if erased := erasure.erased_after(self._engine, self._last_erasure):
+            self.erased.update(erased.values())
+            self._last_erasure = max(erased)
+
+    async def keep_fresh(self) -> None:
+        """Learn of what other gateways and the recorder revoke and erase."""
+        while True:
+            await asyncio.sleep(REFRESH_INTERVAL_S)
+            try:
+                await asyncio.to_thread(self.refresh)
+                self.database_up = True
+            except Exception as error:  # Were this loop to end, revoked keys would stay valid.
+                if self.database_up:
+                    reason = str(error) if isinstance(error, UnavailableError) else type(error).__name__
+                    log.warning("cannot read the database", reason=reason)
+                self.database_up = False
+
+
+def ensure_admin_key(engine: Engine, settings: GatewaySettings) -> None:
+    """Let the configured key in. Without one, the key in `api_key_file`, which is generated if missing or revoked."""
+    now = time.time()
+    keys.configure(engine, settings.api_key.get_secret_value() if settings.api_key else None, now)
+    if settings.api_key:
+        return
+    if secret := settings.admin_key():
+        keys.adopt(engine, secret, now)
+        if keys.by_secret(engine, secret):
+            return
+    secret = keys.new_secret()
+    keys.adopt(engine, secret, now)
+    path = settings.api_key_file
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.getpid()}.{path.name}")
+    scratch.touch(mode=0o600)
+    scratch.write_text(secret + "\n")
+    scratch.replace(path)
+    log.info("generated an admin key", file=str(path))

@@ -1,0 +1,46 @@
+"""Parameters and answers that several routes share."""
+
+from typing import Annotated, Any, TypeVar
+from urllib.parse import quote, unquote
+
+import msgspec
+from fastapi import Depends, Path, Query, Response
+from pydantic import BaseModel, BeforeValidator
+
+from sleepstream.client.models import Page
+from sleepstream.events.base import Name
+from sleepstream.store.paging import Rows, Window
+
+M = TypeVar("M", bound=BaseModel)
+
+# Paths are matched still quoted (see `middleware`), so that an id may hold a slash.
+PathName = Annotated[Name, BeforeValidator(unquote), Path()]
+
+
+async def _window(
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    cursor: Annotated[str | None, Query(max_length=2000, description="The last page's `next_cursor`.")] = None,
+) -> Window:
+    return Window(limit, cursor)
+
+
+Paging = Annotated[Window, Depends(_window)]
+
+
+def page_of(model: type[M], rows: Rows) -> Page[M]:
+    return Page(items=[model.model_validate(row) for row in rows.items], next_cursor=rows.next_cursor)
+
+
+def page_of_bodies(rows: Rows) -> Response:
+    """The stored JSON goes out as it is."""
+    page = {"items": [msgspec.Raw(row["body"]) for row in rows.items], "next_cursor": rows.next_cursor}
+    return Response(msgspec.json.encode(page), media_type="application/json")
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+
+
+def gives(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route whose answer no model describes."""
+    return {200: {"content": {media_type: {} for media_type in media_types}}}

@@ -1,0 +1,64 @@
+"""The alert inbox."""
+
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import pandas as pd
+from fastapi import Depends
+from fastapi.responses import StreamingResponse
+
+from sleepstream.client.models import Alert, AlertAction, AlertChange, AlertFilter, AlertPage, Page
+from sleepstream.files.output import spreadsheet_safe
+from sleepstream.store import alerts
+from sleepstream.store.paging import Window
+from sleepstream_gateway.access import Caller, allow, guarded_router
+from sleepstream_gateway.backend import Database
+from sleepstream_gateway.parameters import Paging, PathName, attachment, gives, page_of
+
+Wanted = Annotated[AlertFilter, Depends()]
+
+router = guarded_router("alerts")
+
+
+@router.get("/alerts", openapi_extra=allow("clinician"))
+def list_alerts(engine: Database, wanted: Wanted, window: Paging) -> AlertPage:
+    """The state `open` is `new` and `acknowledged` together."""
+    return alerts.inbox(engine, wanted, window, time.time())
+
+
+@router.get(
+    "/alerts.csv", response_class=StreamingResponse, responses=gives("text/csv"), openapi_extra=allow("clinician")
+)
+def export_alerts(engine: Database, wanted: Wanted) -> StreamingResponse:
+    """Every alert that matches, safe to open in a spreadsheet."""
+    now = time.time()
+
+    def pieces(page: AlertPage) -> Iterator[str]:
+        yield "\ufeff" + ",".join(Alert.model_fields) + "\r\n"  # Without the mark, Excel does not read UTF-8.
+        while page.items:
+            rows = [alert.model_dump(mode="json") | {"reasons": "; ".join(alert.reasons)} for alert in page.items]
+            yield spreadsheet_safe(pd.DataFrame(rows)).to_csv(header=False, index=False, lineterminator="\r\n")
+            if not page.next_cursor:
+                return
+            page = alerts.inbox(engine, wanted, Window(5000, page.next_cursor), now)
+
+    first = alerts.inbox(engine, wanted, Window(5000), now)
+    return StreamingResponse(pieces(first), media_type="text/csv", headers=attachment("alerts.csv"))
+
+
+@router.get("/alerts/{alert_id}", openapi_extra=allow("clinician"))
+def read_alert(engine: Database, alert_id: PathName) -> Alert:
+    return alerts.find(engine, alert_id, time.time())
+
+
+@router.get("/alerts/{alert_id}/history", openapi_extra=allow("clinician"))
+def read_alert_history(engine: Database, alert_id: PathName, window: Paging) -> Page[AlertChange]:
+    """The audit trail, oldest first."""
+    alerts.find(engine, alert_id, time.time())
+    return page_of(AlertChange, alerts.history(engine, alert_id, window))
+
+
+@router.post("/alerts/{alert_id}/actions", openapi_extra=allow("clinician"))
+def act_on_alert(engine: Database, caller: Caller, alert_id: PathName, action: AlertAction) -> Alert:
+    return alerts.act(engine, alert_id, action, caller, time.time())

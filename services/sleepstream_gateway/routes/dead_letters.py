@@ -1,0 +1,59 @@
+"""Records that a service could not use."""
+
+import asyncio
+import time
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import Body
+
+from sleepstream.client.models import Accepted, DeadLetterSummary, Page
+from sleepstream.errors import InputError
+from sleepstream.events.base import Name
+from sleepstream.events.platform import DeadLetter
+from sleepstream.events.topics import MAX_EVENT_BYTES, TOPICS
+from sleepstream.store import dead_letters
+from sleepstream.store.errors import ConflictError
+from sleepstream_gateway.access import allow, guarded_router
+from sleepstream_gateway.backend import Database, TheBackend
+from sleepstream_gateway.parameters import Paging, PathName, page_of
+from sleepstream_gateway.routes.publish import body_types
+
+router = guarded_router("dead letters")
+
+
+@router.get("/dead-letters")
+def list_dead_letters(
+    engine: Database,
+    window: Paging,
+    service: Name | None = None,
+    topic: Name | None = None,
+    replayed: bool | None = None,
+) -> Page[DeadLetterSummary]:
+    """Newest first."""
+    return page_of(DeadLetterSummary, dead_letters.listed(engine, service, topic, replayed, window))
+
+
+@router.get("/dead-letters/{letter_id}")
+def read_dead_letter(engine: Database, letter_id: PathName) -> DeadLetter:
+    return dead_letters.find(engine, letter_id)
+
+
+@router.post("/dead-letters/{letter_id}/replay", status_code=202, openapi_extra=allow(body_bytes=MAX_EVENT_BYTES))
+async def replay_dead_letter(
+    backend: TheBackend, letter_id: PathName, corrected: Annotated[dict[str, Any] | None, Body()] = None
+) -> Accepted:
+    """Publish the record again under its proper key, or the corrected event in the body in its place."""
+    letter = await asyncio.to_thread(dead_letters.find, backend.engine, letter_id)
+    if letter.source_topic not in body_types:
+        raise ConflictError(f"Only apps' events can be replayed, and this came from {letter.source_topic}")
+    if letter.truncated and corrected is None:
+        raise ConflictError("The record was too large to keep whole: send a corrected event")
+    try:
+        value = letter.original_value if corrected is None else msgspec.json.encode(corrected)
+        event = TOPICS[letter.source_topic].decode(value)
+    except (InputError, UnicodeError, RecursionError) as error:
+        raise InputError(f"The event is still malformed ({error}): send a corrected one") from None
+    await backend.publisher.publish([event])
+    await asyncio.to_thread(dead_letters.mark_replayed, backend.engine, letter_id, time.time())
+    return Accepted(id=event.identity())

@@ -1,0 +1,59 @@
+"""Keys, and the console's sessions."""
+
+import time
+
+from fastapi import HTTPException, Request, Response
+
+from sleepstream.client.models import IssuedKey, Key, NewKey, Page, Session, is_loopback
+from sleepstream.store import keys
+from sleepstream.store.erasure import subject_digest
+from sleepstream_gateway.access import SESSION_COOKIE, Caller, allow, csrf_token, guarded_router, session_token
+from sleepstream_gateway.backend import Database, TheBackend
+from sleepstream_gateway.parameters import Paging, PathName, page_of
+
+router = guarded_router("access")
+
+
+@router.get("/keys")
+def list_keys(engine: Database, window: Paging) -> Page[Key]:
+    return page_of(Key, keys.listed(engine, window))
+
+
+@router.post("/keys", status_code=201)
+def create_key(backend: TheBackend, wanted: NewKey) -> IssuedKey:
+    if wanted.user_id and subject_digest("user", wanted.user_id) in backend.directory.erased:
+        raise HTTPException(410, "user_id: that user was erased")
+    return keys.issue(backend.engine, wanted, time.time())
+
+
+@router.delete("/keys/{key_id}")
+def revoke_key(backend: TheBackend, key_id: PathName) -> Key:
+    """Also ends the key's sessions and streams."""
+    revoked = keys.revoke(backend.engine, key_id, time.time())
+    backend.directory.refresh()
+    return revoked
+
+
+@router.post("/session", status_code=201, openapi_extra=allow("clinician", "scorer"))
+def sign_in(request: Request, response: Response, backend: TheBackend, caller: Caller) -> Session:
+    """Exchange the request's key for a cookie that scripts cannot read."""
+    if session_token(request):
+        raise HTTPException(403, "Signing in needs the key itself: a session cannot prolong itself")
+    lifetime_s = backend.settings.session_hours * 3600
+    token = keys.open_session(backend.engine, caller, time.time(), lifetime_s)
+    secure = request.url.scheme == "https" or not is_loopback(request.url.hostname or "")
+    response.set_cookie(SESSION_COOKIE, token, max_age=int(lifetime_s), secure=secure, httponly=True, samesite="strict")
+    return Session(key=caller, csrf_token=csrf_token(token))
+
+
+@router.get("/session", openapi_extra=allow("publisher", "clinician", "scorer"))
+async def who_am_i(request: Request, caller: Caller) -> Session:
+    token = session_token(request)
+    return Session(key=caller, csrf_token=csrf_token(token) if token else None)
+
+
+@router.delete("/session", status_code=204, openapi_extra=allow("clinician", "scorer"))
+def sign_out(request: Request, response: Response, engine: Database) -> None:
+    if token := session_token(request):
+        keys.close_session(engine, token)
+    response.delete_cookie(SESSION_COOKIE, httponly=True, samesite="strict")

@@ -1,0 +1,43 @@
+"""Where the notifier sends alerts, and what came of it."""
+
+import time
+
+from sleepstream.client.models import Delivery, DeliveryState, Destination, NewDestination, Page
+from sleepstream.events.base import Name
+from sleepstream.store import notifications
+from sleepstream_gateway.access import guarded_router
+from sleepstream_gateway.backend import Database
+from sleepstream_gateway.parameters import Paging, PathName, page_of
+
+router = guarded_router("notifications")
+
+
+@router.get("/destinations")
+def list_destinations(engine: Database) -> list[Destination]:
+    return [destination.model_copy(update={"secret": None}) for destination in notifications.all_destinations(engine)]
+
+
+@router.post("/destinations", status_code=201)
+def add_destination(engine: Database, settings: NewDestination) -> Destination:
+    """It gets the alerts that are published from now on."""
+    return notifications.add_destination(engine, settings, time.time())
+
+
+@router.delete("/destinations/{destination_id}", status_code=204)
+def remove_destination(engine: Database, destination_id: PathName) -> None:
+    """Its deliveries go with it."""
+    notifications.remove_destination(engine, destination_id)
+
+
+@router.get("/deliveries")
+def list_deliveries(
+    engine: Database, window: Paging, destination_id: Name | None = None, state: DeliveryState | None = None
+) -> Page[Delivery]:
+    """Newest first."""
+    return page_of(Delivery, notifications.log(engine, destination_id, state, window))
+
+
+@router.post("/deliveries/{delivery_id}/resend", status_code=202)
+def resend_delivery(engine: Database, delivery_id: PathName) -> Delivery:
+    """Send it again now, under the same id, with a fresh round of retries."""
+    return notifications.resend(engine, delivery_id, time.time())

@@ -1,0 +1,156 @@
+"""Taking events in. The answer is 202 only once Kafka has them."""
+
+import datetime as dt
+import json
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Annotated, Any
+
+from fastapi import HTTPException, Request, Response
+from prometheus_client import Counter
+from pydantic import Field, OnErrorOmit, TypeAdapter, ValidationError
+
+from sleepstream.client.models import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Accepted, BatchResult, Key, Refusal, Role
+from sleepstream.errors import InputError
+from sleepstream.events.base import Event, RecordingEvent, UserEvent, explain
+from sleepstream.events.diary import DiaryEntry
+from sleepstream.events.journey import JourneyEvent
+from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
+from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS, MAX_EVENT_BYTES, PSG_CHUNKS, PSG_LABELS, Topic
+from sleepstream.store.erasure import subject_digest
+from sleepstream_gateway.access import DEFAULT_BODY_BYTES, GuardedRoute, allow, guarded_router
+from sleepstream_gateway.backend import backend_of
+from sleepstream_gateway.problems import describe
+
+MAX_VALUES = 300_000
+MAX_CLOCK_LEAD = dt.timedelta(hours=1)
+# Tomorrow in the time zone that is furthest ahead.
+MAX_DATE_LEAD = dt.timedelta(hours=24 + 14)
+
+EVENTS = Counter("sleepstream_gateway_events", "Events offered for publishing.", ["topic", "result"])
+
+router = guarded_router("publishing")
+body_types: dict[str, Any] = {}
+"""By the name under which the OpenAPI document is to describe them."""
+
+
+class DirectRoute(GuardedRoute):
+    """Calls its function with the request alone: FastAPI's handling of parameters would cost more than the work."""
+
+    def unguarded_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def objection(event: Event, caller: Key, erased: set[str], now: dt.datetime) -> tuple[int, str] | None:
+    """Why a well-formed event is refused all the same, with the status that says so."""
+    if isinstance(event, JourneyEvent) and event.timestamp - now > MAX_CLOCK_LEAD:
+        return 422, "timestamp: lies more than an hour ahead; check the device's clock and the time zone"
+    if isinstance(event, DiaryEntry) and event.date > (now + MAX_DATE_LEAD).date():
+        return 422, "date: lies in the future; give the morning on which the night ended"
+    if caller.user_id and not (isinstance(event, UserEvent) and event.user_id == caller.user_id):
+        return 403, "This key publishes only the diary and journey of the user that it is tied to"
+    if erased:
+        if isinstance(event, RecordingEvent) and subject_digest("recording", event.recording_id) in erased:
+            return 410, "recording_id: that recording was erased"
+        if isinstance(event, UserEvent | RecordingStart) and subject_digest("user", event.user_id or "") in erased:
+            return 410, "user_id: that user was erased"
+    return None
+
+
+class Inlet:
+    """The two routes of one topic."""
+
+    def __init__(self, topic: Topic, event_type: Any) -> None:
+        self._topic = topic
+        self._batch = TypeAdapter(Annotated[list[event_type], Field(max_length=MAX_BATCH_EVENTS)])
+        self._valid_part = TypeAdapter(list[OnErrorOmit[event_type]])
+        self._accepted = EVENTS.labels(topic.name, "accepted")
+        self._refused = EVENTS.labels(topic.name, "refused")
+
+    async def publish(self, request: Request) -> Response:
+        """Publish one event. Sending it again is harmless."""
+        backend, body = backend_of(request), await request.body()
+        try:
+            if len(body) > MAX_VALUES:
+                _refuse_crowded(body.partition(b"\0")[0])
+            event = self._topic.decode(body)
+            if found := objection(event, request.state.caller, backend.directory.erased, dt.datetime.now(dt.UTC)):
+                raise HTTPException(*found)
+        except (InputError, HTTPException):
+            self._refused.inc()
+            raise
+        await backend.publisher.publish([event])
+        self._accepted.inc()
+        return Response(f'{{"id":{json.dumps(event.identity())}}}', 202, media_type="application/json")
+
+    async def publish_batch(self, request: Request) -> Response:
+        """Publish a list of events, in order. Those that are wrong are listed in `refused`; the others are kept."""
+        backend, caller, now = backend_of(request), request.state.caller, dt.datetime.now(dt.UTC)
+        events, refusals = self._parse(await request.body())
+        places = (index for index in range(len(events) + len(refusals)) if index not in refusals)
+        admitted, objections = [], {}
+        for index, event in zip(places, events, strict=True):
+            if found := objection(event, caller, backend.directory.erased, now):
+                objections[index] = found[1]
+            else:
+                admitted.append(event)
+        await backend.publisher.publish(admitted)
+        refused = [Refusal(index=index, detail=detail) for index, detail in sorted((refusals | objections).items())]
+        self._accepted.inc(len(admitted))
+        self._refused.inc(len(refused))
+        result = BatchResult(accepted=len(admitted), refused=refused)
+        return Response(result.model_dump_json(), 202, media_type="application/json")
+
+    def _parse(self, body: bytes) -> tuple[Sequence[Event], dict[int, str]]:
+        """The well-formed events, and what is wrong with the others by their place."""
+        _refuse_crowded(body)
+        try:
+            return self._batch.validate_json(body), {}
+        except ValidationError as error:
+            problems = defaultdict(list)
+            for problem in error.errors(include_url=False, include_input=False, include_context=False):
+                if problem["type"] == "too_long" and not problem["loc"]:
+                    raise HTTPException(413, f"A batch holds at most {MAX_BATCH_EVENTS:,} events") from None
+                if not problem["loc"]:
+                    raise InputError(f"The body must be a JSON list of events ({explain(error)})") from None
+                problems[int(problem["loc"][0])].append({**problem, "loc": problem["loc"][1:]})
+        return self._valid_part.validate_json(body), {index: describe(found) for index, found in problems.items()}
+
+
+def _refuse_crowded(body: bytes) -> None:
+    """Parsing takes far more memory for each value than the two bytes in which one can be sent."""
+    if body.count(b",") + body.count(b"[") + body.count(b"{") > MAX_VALUES:
+        raise HTTPException(413, f"A body holds at most {MAX_VALUES:,} JSON values")
+
+
+def _add(topic: Topic, event_type: Any, roles: Sequence[Role], event_bytes: int) -> None:
+    inlet = Inlet(topic, event_type)
+    body_types[topic.name] = event_type
+    one = {"$ref": f"#/components/schemas/{topic.name}"}
+    many = {"type": "array", "items": one, "maxItems": MAX_BATCH_EVENTS}
+    for suffix, endpoint, answer, schema, limit in (
+        ("", inlet.publish, Accepted, one, event_bytes),
+        ("/batch", inlet.publish_batch, BatchResult, many, MAX_BATCH_BYTES),
+    ):
+        body = {"required": True, "content": {"application/json": {"schema": schema}}}
+        router.add_api_route(
+            f"/{topic.name}{suffix}",
+            endpoint,
+            methods=["POST"],
+            name=f"publish {topic.name}{suffix}".replace("/", " "),
+            status_code=202,
+            response_model=answer,
+            openapi_extra=allow(*roles, body_bytes=limit) | {"requestBody": body},
+            route_class_override=DirectRoute,
+        )
+
+
+_add(JOURNEY_EVENTS, JourneyEvent, ["publisher"], DEFAULT_BODY_BYTES)
+_add(DIARY_EVENTS, DiaryEntry, ["publisher"], DEFAULT_BODY_BYTES)
+_add(
+    PSG_CHUNKS,
+    Annotated[RecordingStart | SignalChunk | RecordingEnd, Field(discriminator="kind")],
+    ["publisher", "scorer"],
+    MAX_EVENT_BYTES,
+)
+_add(PSG_LABELS, PsgLabels, ["scorer"], MAX_EVENT_BYTES)

@@ -1,0 +1,140 @@
+"""Recordings: their scores, labels and signal."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from fastapi import Query, Response
+from sqlalchemy import Engine
+
+from sleepstream.client.models import Label, Page, Recording, Spectrogram, Trace
+from sleepstream.errors import InputError
+from sleepstream.events.base import Name
+from sleepstream.events.psg import SPECTRUM_STEP_HZ, EpochIndex, PsgScores
+from sleepstream.psg.events import chunk_signals
+from sleepstream.psg.export import Format, export
+from sleepstream.psg.hypnogram import Hypnogram
+from sleepstream.psg.statistics import sleep_statistics
+from sleepstream.store import recordings, scores
+from sleepstream.store.errors import NotFoundError
+from sleepstream_gateway.access import allow, guarded_router
+from sleepstream_gateway.backend import Database
+from sleepstream_gateway.parameters import Paging, PathName, attachment, gives
+
+READERS = allow("clinician", "scorer")
+MAX_WAIT_S = 3
+POLL_INTERVAL_S = 0.025
+EXPORTS = {
+    "csv": (".csv", "text/csv"),
+    "edf": ("-hypnogram.edf", "application/octet-stream"),
+    "bids": ("_events.tsv", "text/tab-separated-values"),
+}
+
+router = guarded_router("recordings")
+
+
+@router.get("/recordings", openapi_extra=READERS)
+def list_recordings(engine: Database, window: Paging, user_id: Name | None = None) -> Page[Recording]:
+    """Newest first."""
+    return recordings.listed(engine, user_id, window)
+
+
+@router.get("/recordings/{recording_id}", openapi_extra=READERS)
+def read_recording(engine: Database, recording_id: PathName) -> Recording:
+    return recordings.find(engine, recording_id)
+
+
+@router.get("/recordings/{recording_id}/scores", openapi_extra=READERS)
+async def read_scores(
+    engine: Database,
+    recording_id: PathName,
+    after_revision: Annotated[int | None, Query(description=f"Wait up to {MAX_WAIT_S} s for a later revision.")] = None,
+) -> PsgScores:
+    """The latest stages of the whole recording as one event, without `spectrum`."""
+    deadline = time.monotonic() + MAX_WAIT_S
+    while after_revision is not None and time.monotonic() < deadline:
+        revision = await asyncio.to_thread(scores.latest_revision, engine, recording_id)
+        if revision is not None and revision > after_revision:
+            break
+        await asyncio.sleep(POLL_INTERVAL_S)
+    return await asyncio.to_thread(_whole, engine, recording_id)
+
+
+@router.get("/recordings/{recording_id}/labels", openapi_extra=READERS)
+def read_labels(engine: Database, recording_id: PathName) -> list[Label]:
+    """The labels that hold. Give and take them back with `POST /v1/psg-labels`."""
+    recordings.find(engine, recording_id)
+    return recordings.labels(engine, recording_id)
+
+
+@router.get("/recordings/{recording_id}/epochs/{epoch}", openapi_extra=READERS)
+def read_traces(engine: Database, recording_id: PathName, epoch: EpochIndex) -> list[Trace]:
+    """The raw signal of one epoch, for as long as the recorder keeps it."""
+    start = recordings.find(engine, recording_id).start
+    for chunk in recordings.chunks(engine, recording_id, epoch):
+        with suppress(InputError):  # The scoring service has reported a chunk that does not fit its recording.
+            return [
+                Trace(
+                    channel=channel.name,
+                    unit=channel.unit,
+                    rate_hz=channel.rate_hz,
+                    # By way of text, since 0.1 in single precision would otherwise be sent with 17 digits.
+                    samples=signal[epoch - chunk.first_epoch].astype(str).astype(float).tolist(),
+                )
+                for channel, signal in zip(start.channels, chunk_signals(start, chunk), strict=True)
+            ]
+    raise NotFoundError("The signal of that epoch has not arrived, or is no longer kept")
+
+
+@router.get("/recordings/{recording_id}/spectrogram", openapi_extra=READERS)
+def read_spectrogram(
+    engine: Database, recording_id: PathName, columns: Annotated[int, Query(ge=1, le=10_000)] = 1200
+) -> Spectrogram:
+    """Neighbouring epochs are averaged, to give at most `columns` columns."""
+    spectrum = Hypnogram.from_scores(scores.parts(engine, recording_id)).spectrum
+    if spectrum is None:
+        raise NotFoundError("The recording has no EEG")
+    step = -(-len(spectrum) // columns)
+    power = pd.DataFrame(spectrum.astype(np.float32)).groupby(np.arange(len(spectrum)) // step).mean()
+    power_db = power.to_numpy(float).round(1).tolist()
+    return Spectrogram(epochs_per_column=step, step_hz=SPECTRUM_STEP_HZ, power_db=power_db)
+
+
+@router.get("/recordings/{recording_id}/statistics", openapi_extra=READERS)
+def read_statistics(engine: Database, recording_id: PathName) -> dict[str, float | None]:
+    """Total sleep, efficiency, latencies and time in each stage. What is undefined for this night is null."""
+    return sleep_statistics(Hypnogram.from_scores(scores.parts(engine, recording_id)))
+
+
+@router.get(
+    "/recordings/{recording_id}/export",
+    response_class=Response,
+    responses=gives(*(media_type for _, media_type in EXPORTS.values())),
+    openapi_extra=READERS,
+)
+def export_hypnogram(
+    engine: Database, recording_id: PathName, form: Annotated[Format, Query(alias="format")] = "csv"
+) -> Response:
+    """The hypnogram as CSV, EDF+ annotations or BIDS events."""
+    ending, media_type = EXPORTS[form]
+    content = export(Hypnogram.from_scores(scores.parts(engine, recording_id)), form)
+    return Response(content, media_type=media_type, headers=attachment(recording_id + ending))
+
+
+def _whole(engine: Engine, recording_id: str) -> PsgScores:
+    parts = scores.parts(engine, recording_id)
+    night, latest = Hypnogram.from_scores(parts), parts[-1]
+    arrived = sum(len(part.stages) for part in parts if part.revision == latest.revision)
+    whole = {
+        "first_epoch": 0,
+        "final": latest.final and arrived >= len(night),
+        "stages": night.stages.tolist(),
+        "confidence": np.asarray(night.confidence).tolist(),
+        "probabilities": {stage: values.tolist() for stage, values in night.probabilities.items()},
+        "labelled": np.flatnonzero(np.asarray(night.labelled)).tolist(),
+        "spectrum": b"",
+    }
+    return latest.model_copy(update=whole)

@@ -1,0 +1,97 @@
+"""Taking in a whole EDF file."""
+
+import asyncio
+import datetime as dt
+from collections.abc import Iterator
+from contextlib import suppress
+from hashlib import sha256
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, cast
+
+import anyio
+from fastapi import HTTPException, Query, Request
+
+from sleepstream.cli.options import pairs
+from sleepstream.client.models import Key, Uploaded
+from sleepstream.errors import InputError, UnavailableError
+from sleepstream.events.base import Name, RecordingEvent, derive_id
+from sleepstream.events.psg import EpochSeconds, RecordingEnd, RecordingStart, Species
+from sleepstream.psg.events import recording_events
+from sleepstream.store import recordings
+from sleepstream.store.errors import ConflictError, NotFoundError
+from sleepstream_gateway.access import Caller, allow, guarded_router, limited
+from sleepstream_gateway.backend import Backend, TheBackend
+from sleepstream_gateway.routes.publish import objection
+
+_CHUNKS_AT_ONCE = 4
+_BODY = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+router = guarded_router("recordings")
+
+
+@router.post(
+    "/recordings", status_code=202, openapi_extra=allow("publisher", "scorer", body_bytes=None) | {"requestBody": _BODY}
+)
+async def upload_recording(
+    request: Request,
+    backend: TheBackend,
+    caller: Caller,
+    species: Species,
+    recording_id: Annotated[Name | None, Query(description="Left out, it is derived from the upload.")] = None,
+    user_id: Name | None = None,
+    epoch_s: EpochSeconds | None = None,
+    channel: Annotated[list[str] | None, Query(description="NAME=ROLE, where a name does not tell.")] = None,
+) -> Uploaded:
+    """Publish the EDF file in the body. Sending the same file again is harmless."""
+    if caller.user_id:
+        raise HTTPException(403, "A key that is tied to a user cannot publish recordings")
+    roles = pairs(channel)
+    with TemporaryDirectory(prefix="sleepstream-upload-") as folder:
+        path = Path(folder, "upload.edf")
+        content = await _save(limited(request, backend.settings.max_upload_mb * 2**20), path)
+        upload_id = derive_id(content, species, user_id, epoch_s, sorted(roles.items()))
+        name = recording_id or f"upload-{upload_id[:12]}"
+        try:
+            events = await asyncio.to_thread(
+                recording_events,
+                path,
+                recording_id=name,
+                species=species,
+                user_id=user_id,
+                epoch_s=epoch_s,
+                roles=roles,
+            )
+            return await _publish(backend, caller, upload_id, events)
+        except InputError as error:
+            error.args = (str(error).replace(str(path), path.name),)
+            raise
+
+
+async def _save(request: Request, path: Path) -> str:
+    """Returns a digest of the content."""
+    digest = sha256()
+    try:
+        async with await anyio.open_file(path, "wb") as file:
+            async for piece in request.stream():
+                digest.update(piece)
+                await file.write(piece)
+    except OSError as error:
+        raise UnavailableError(f"The gateway cannot keep the upload: {error.strerror}") from None
+    return digest.hexdigest()
+
+
+async def _publish(backend: Backend, caller: Key, upload_id: str, events: Iterator[RecordingEvent]) -> Uploaded:
+    start = cast(RecordingStart, next(events)).model_copy(update={"id": upload_id})
+    if found := objection(start, caller, backend.directory.erased, dt.datetime.now(dt.UTC)):
+        raise HTTPException(*found)
+    with suppress(NotFoundError):
+        if (await asyncio.to_thread(recordings.find, backend.engine, start.recording_id)).start.id != upload_id:
+            raise ConflictError("recording_id: another recording has that id")
+    batch: list[RecordingEvent] = [start]
+    while batch:
+        await backend.publisher.publish(batch)
+        last = batch[-1]
+        batch = await asyncio.to_thread(lambda: list(islice(events, _CHUNKS_AT_ONCE)))
+    return Uploaded(recording_id=start.recording_id, epochs=cast(RecordingEnd, last).epochs)

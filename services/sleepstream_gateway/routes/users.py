@@ -1,0 +1,51 @@
+"""Finding users, exporting what is held on one, and erasing users and recordings."""
+
+import asyncio
+import time
+from typing import Annotated
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+
+from sleepstream.client.models import Erased, Page
+from sleepstream.events.platform import Erasure
+from sleepstream.store import erasure, users
+from sleepstream_gateway.access import allow, guarded_router
+from sleepstream_gateway.backend import Backend, Database, TheBackend
+from sleepstream_gateway.parameters import Paging, PathName, attachment, gives
+
+router = guarded_router("users")
+
+
+@router.get("/users", openapi_extra=allow("clinician"))
+def list_users(
+    engine: Database, window: Paging, prefix: Annotated[str, Query(max_length=128, pattern=r"^[^\x00]*$")] = ""
+) -> Page[str]:
+    return users.listed(engine, prefix, window)
+
+
+@router.get("/users/{user_id}/export", response_class=StreamingResponse, responses=gives("application/json"))
+def export_user(engine: Database, user_id: PathName) -> StreamingResponse:
+    """All that the database holds on the user, raw signal included, as one JSON object with a list for each table."""
+    pieces = users.export(engine, user_id)
+    return StreamingResponse(pieces, media_type="application/json", headers=attachment("user-export.json"))
+
+
+@router.delete("/users/{user_id}")
+async def erase_user(backend: TheBackend, user_id: PathName) -> Erased:
+    """Erase a user and their recordings for good. Later events with that id are refused."""
+    return await _erase(backend, Erasure(kind="user", subject=user_id))
+
+
+@router.delete("/recordings/{recording_id}", status_code=204)
+async def erase_recording(backend: TheBackend, recording_id: PathName) -> None:
+    """Erase a recording for good. Later events with that id are refused."""
+    await _erase(backend, Erasure(kind="recording", subject=recording_id))
+
+
+async def _erase(backend: Backend, request: Erasure) -> Erased:
+    # Kafka comes first: from there the recorder finishes the job, whatever happens to this process.
+    await backend.publisher.publish([request])
+    recordings = await asyncio.to_thread(erasure.erase, backend.engine, [request], time.time())
+    await asyncio.to_thread(backend.directory.refresh)
+    return Erased(recordings=recordings)

@@ -1,0 +1,1 @@
+"""Sends alerts to webhooks, Slack and e-mail."""

@@ -1,0 +1,81 @@
+"""One attempt at a delivery."""
+
+import asyncio
+import ssl
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import aiosmtplib
+import httpx
+from standardwebhooks import Webhook
+
+from sleepstream.client.models import Destination, EmailDestination, is_loopback
+from sleepstream_notifier import messages
+from sleepstream_notifier.messages import Notice
+from sleepstream_notifier.settings import NotifierSettings
+
+MAX_RETRY_AFTER_S = 3600
+
+
+class Attempt(NamedTuple):
+    delivered: bool
+    result: str
+    """For the log. It quotes neither the receiver's answer nor its URL, which may be a secret."""
+    retry_after_s: float = 0
+
+
+class Sender:
+    def __init__(self, settings: NotifierSettings) -> None:
+        self._settings = settings
+        self._console_url = settings.console_url or settings.gateway_url
+        self._web_tls = httpx.create_ssl_context()
+        self._smtp_tls = ssl.create_default_context(cafile=settings.smtp_ca_file)
+
+    async def send(self, destination: Destination, notices: Mapping[str, Notice]) -> Attempt:
+        """Send the notices, given by delivery id, as one message. Only a digest has several."""
+        try:
+            async with asyncio.timeout(self._settings.delivery_timeout_s):
+                if isinstance(destination.settings, EmailDestination):
+                    return await self._mail(destination.settings.address, notices)
+                [(delivery_id, notice)] = notices.items()
+                return await self._post(str(destination.settings.url), destination.secret, delivery_id, notice)
+        except TimeoutError:
+            return Attempt(False, f"no answer within {self._settings.delivery_timeout_s:g} s")
+        except aiosmtplib.SMTPResponseException as error:
+            return Attempt(False, f"SMTP {error.code} ({type(error).__name__})")
+        except Exception as error:  # Whatever one destination causes must not stop the others.
+            return Attempt(False, type(error).__name__)
+
+    async def _post(self, url: str, secret: str | None, delivery_id: str, notice: Notice) -> Attempt:
+        now = datetime.now(UTC)
+        body = (messages.webhook_body if secret else messages.slack_body)(notice, self._console_url)
+        headers = {"content-type": "application/json", "webhook-id": delivery_id}
+        if secret:
+            headers["webhook-timestamp"] = str(int(now.timestamp()))
+            headers["webhook-signature"] = Webhook(secret).sign(delivery_id, now, body.decode())
+        proxied = not is_loopback(httpx.URL(url).host)
+        # The answer's body is never read, so its size cannot matter.
+        async with (
+            httpx.AsyncClient(verify=self._web_tls, timeout=None, follow_redirects=False, trust_env=proxied) as client,
+            client.stream("POST", url, content=body, headers=headers) as response,
+        ):
+            wait = response.headers.get("retry-after", "")
+            retry_after_s = min(float(wait), MAX_RETRY_AFTER_S) if wait.isdecimal() else 0
+            return Attempt(response.is_success, f"HTTP {response.status_code}", retry_after_s)
+
+    async def _mail(self, address: str, notices: Mapping[str, Notice]) -> Attempt:
+        settings = self._settings
+        if not settings.smtp_host:
+            return Attempt(False, "SLEEPSTREAM_SMTP_HOST is not set")
+        await aiosmtplib.send(
+            messages.email(list(notices.values()), list(notices), settings.smtp_from, address, self._console_url),
+            hostname=settings.smtp_host,
+            port=settings.smtp_port,
+            use_tls=settings.smtp_security == "tls",
+            start_tls=settings.smtp_security == "starttls",
+            tls_context=self._smtp_tls,
+            username=settings.smtp_username,
+            password=settings.smtp_password.get_secret_value() if settings.smtp_password else None,
+        )
+        return Attempt(True, "accepted by the mail server")

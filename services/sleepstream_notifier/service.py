@@ -1,0 +1,125 @@
+"""The notifier. Alerts go from Kafka into a queue in SQL, and from there to each destination at its own pace."""
+
+import asyncio
+import random
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+import msgspec
+import structlog
+from prometheus_client import Counter, Gauge, Histogram
+from sqlalchemy import Engine
+
+from sleepstream.client.models import DeliveryState, Destination, EmailDestination
+from sleepstream.errors import UnavailableError
+from sleepstream.events.journey import DropoutAlert
+from sleepstream.events.topics import DROPOUT_ALERTS
+from sleepstream.handling import Received, Rejected
+from sleepstream.store import notifications
+from sleepstream.store.database import open_database
+from sleepstream.streaming.service import Sink
+from sleepstream.streaming.worker import run
+from sleepstream_notifier.messages import Notice
+from sleepstream_notifier.sending import Sender
+from sleepstream_notifier.settings import NotifierSettings
+
+POLL_INTERVAL_S = 0.25
+UPKEEP_INTERVAL_S = 10
+LEASE_MARGIN_S = 10
+MAX_DIGEST_ALERTS = 2000
+
+ATTEMPTS = Counter(
+    "sleepstream_notifier_deliveries", "Attempts, by the state they left the delivery in.", ["kind", "state"]
+)
+ATTEMPT_TIME = Histogram("sleepstream_notifier_attempt_seconds", "Time of one attempt.", ["kind"])
+PENDING = Gauge("sleepstream_notifier_pending", "Deliveries that wait for an attempt or a digest, on all workers.")
+for _kind in ("webhook", "slack", "email"):
+    ATTEMPT_TIME.labels(_kind)
+    for _state in ("delivered", "pending", "failed"):
+        ATTEMPTS.labels(_kind, _state)
+
+log = structlog.get_logger()
+
+
+class Notifier:
+    def __init__(self, settings: NotifierSettings) -> None:
+        self._settings = settings
+        self._sender = Sender(settings)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        """Opened on first use, so that a database that is away at the start is waited for like any outage."""
+        return open_database(self._settings)
+
+    def write(self, batch: Sequence[Received]) -> Sequence[Rejected]:
+        notifications.enqueue(self._engine, [(event, at) for event, at in batch if isinstance(event, DropoutAlert)])
+        return []
+
+    async def deliver(self) -> None:
+        """Keep a task running for each destination that has something due."""
+        lanes: dict[str, asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_up())
+            while True:
+                lanes = {name: task for name, task in lanes.items() if not task.done()}
+                for destination in await asyncio.to_thread(self._due):
+                    if destination.id not in lanes:
+                        lanes[destination.id] = tasks.create_task(self._drain(destination))
+                await asyncio.sleep(POLL_INTERVAL_S)
+
+    def _due(self) -> list[Destination]:
+        try:
+            return notifications.all_destinations(self._engine, due_by=time.time())
+        except UnavailableError:
+            return []
+
+    async def _drain(self, destination: Destination) -> None:
+        try:
+            while await self._attempt(destination):
+                pass
+        except UnavailableError as error:
+            log.warning("delivery postponed", reason=str(error))
+
+    async def _attempt(self, destination: Destination) -> bool:
+        """Try the next message, and say whether there was one."""
+        target = destination.settings
+        limit = MAX_DIGEST_ALERTS if isinstance(target, EmailDestination) and target.digest_hour_utc is not None else 1
+        lease_s = self._settings.delivery_timeout_s + LEASE_MARGIN_S
+        rows = await asyncio.to_thread(notifications.claim, self._engine, destination.id, limit, time.time(), lease_s)
+        if not rows:
+            return False
+        notices = {row["id"]: msgspec.json.decode(row["body"], type=Notice) for row in rows}
+        with ATTEMPT_TIME.labels(target.kind).time():
+            attempt = await self._sender.send(destination, notices)
+        delays = self._settings.retry_delays_s[min(row["attempts"] for row in rows) - 1 :]
+        state: DeliveryState = "delivered" if attempt.delivered else "pending" if delays else "failed"
+        due_at = None
+        if state == "pending":
+            due_at = time.time() + max(delays[0] * random.uniform(1, 1.1), attempt.retry_after_s)
+        await asyncio.to_thread(notifications.settle, self._engine, list(notices), state, attempt.result, due_at)
+        ATTEMPTS.labels(target.kind, state).inc(len(rows))
+        if not attempt.delivered:
+            log.warning("delivery failed", destination=destination.id, result=attempt.result, state=state)
+        return True
+
+    async def _keep_up(self) -> None:
+        while True:
+            try:
+                await asyncio.to_thread(self._tidy)
+            except UnavailableError as error:
+                log.warning("upkeep postponed", reason=str(error))
+            await asyncio.sleep(UPKEEP_INTERVAL_S)
+
+    def _tidy(self) -> None:
+        notifications.expire(self._engine, time.time() - self._settings.delivery_retention_days * 86400)
+        PENDING.set(notifications.pending(self._engine))
+
+
+def main() -> None:
+    settings = NotifierSettings.load()
+    notifier = Notifier(settings)
+    sink = Sink(
+        name="notifier", default_port=9106, sources=[DROPOUT_ALERTS], write=notifier.write, background=notifier.deliver
+    )
+    run(sink, settings)

@@ -1,0 +1,1 @@
+"""Keeps events and results in SQL."""

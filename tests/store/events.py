@@ -1,0 +1,83 @@
+"""Events for the tests of the store and of what is built on it."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommendation
+from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
+from sleepstream.events.platform import DeadLetter
+from sleepstream.events.psg import SPECTRUM_BINS, PsgLabels, PsgScores, RecordingEnd, RecordingStart, SignalChunk
+
+START = datetime(2026, 3, 1, tzinfo=UTC)
+
+
+def like_example(kind, **fields):
+    return kind.model_validate({**kind.model_config["json_schema_extra"]["examples"][0], **fields})
+
+
+def entry(user_id, day=0, **fields):
+    return DiaryEntry(user_id=user_id, date=START.date() + timedelta(day), **fields)
+
+
+def visit(user_id, minute=0):
+    return JourneyEvent(user_id=user_id, timestamp=START + timedelta(minutes=minute), type="login")
+
+
+def alert(user_id, revision=1, status="raised", **fields):
+    fields = {"alert_id": f"alert-{user_id}", "timestamp": START + timedelta(revision), **fields}
+    return like_example(DropoutAlert, user_id=user_id, revision=revision, status=status, **fields)
+
+
+def start(recording_id, user_id=None):
+    channels = [{"name": "EEG", "rate_hz": 2}, {"name": "EMG", "rate_hz": 1}]
+    return RecordingStart(recording_id=recording_id, user_id=user_id, species="mouse", epoch_s=2, channels=channels)
+
+
+def chunk(recording_id, first_epoch=0, epochs=2):
+    """Its samples count up from 0."""
+    samples = np.arange(6 * epochs, dtype="<f4").tobytes()
+    return SignalChunk(recording_id=recording_id, first_epoch=first_epoch, epochs=epochs, samples=samples)
+
+
+def scores(recording_id, stages, revision=1, first_epoch=0, **fields):
+    count = len(stages)
+    return PsgScores(
+        **{"final": True, "total_epochs": first_epoch + count, **fields},
+        recording_id=recording_id,
+        revision=revision,
+        model="none",
+        epoch_s=2,
+        first_epoch=first_epoch,
+        stages=stages,
+        confidence=[1] * count,
+        probabilities={name: [float(stage == name) for stage in stages] for name in ("W", "NREM", "REM")},
+        spectrum=np.repeat(first_epoch + np.arange(count), SPECTRUM_BINS).astype("<f2").tobytes(),
+    )
+
+
+def letter(value, key=None, topic="diary-events", **fields):
+    return like_example(DeadLetter, source_topic=topic, **fields).model_copy(
+        update={"original_key": key, "original_value": value}
+    )
+
+
+def whole_life(user_id):
+    """One event of every kind that can be about a user."""
+    night = f"night-{user_id}"
+    return [
+        entry(user_id, quality=1),
+        like_example(DiaryPrediction, user_id=user_id),
+        like_example(DiaryRecommendation, user_id=user_id),
+        visit(user_id),
+        like_example(DropoutScore, user_id=user_id),
+        alert(user_id),
+        start(night, user_id),
+        chunk(night),
+        RecordingEnd(recording_id=night, epochs=2),
+        PsgLabels(recording_id=night, labels=[{"epoch": 0, "stage": "W"}]),
+        scores(night, ["W", "REM"], user_id=user_id),
+        letter(b"not JSON", key=user_id.encode()),
+        letter(b'{"user_id": "%b", "date": ' % user_id.encode()),
+        letter(b"not a chunk", key=night.encode(), topic="psg-chunks"),
+    ]
