@@ -42,7 +42,7 @@ fuzz: install
 	$(BIN)/python -m tests.fuzz $(ARGS)
 
 schemas: install
-	$(BIN)/python -m tests.schemas
+	$(BIN)/python -m scripts.write_schemas
 
 lock:
 	$(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --extra all --group dev --group bench \

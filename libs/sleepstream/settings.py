@@ -10,6 +10,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sleepstream.errors import InputError
 
+PLATFORM_FILE = "platform.json"
+"""A local platform's addresses. It holds a lock on the file for as long as it runs."""
+
 
 class Settings(BaseSettings):
     """A service with settings of its own subclasses this."""
@@ -47,7 +50,7 @@ class Settings(BaseSettings):
     def load(cls) -> Self:
         """Read the environment; `InputError` names each variable that is wrong.
 
-        Addresses that it leaves unset are those of the local platform that runs on the same home, if one does.
+        Addresses that it leaves unset are those of the local platform or demo that runs on this home, if one does.
         """
         try:
             settings = cls()
@@ -57,8 +60,11 @@ class Settings(BaseSettings):
                 for problem in error.errors()
             )
             raise InputError("; ".join(problems)) from None
-        local = json.loads(settings.platform_file.read_text()) if settings.platform_file.exists() else {}
-        return settings.model_copy(update={name: local[name] for name in local.keys() - settings.model_fields_set})
+        for home in (settings.home, settings.demo_home):
+            if addresses := _live_addresses(home / PLATFORM_FILE):
+                unset = {name: addresses[name] for name in addresses.keys() - settings.model_fields_set}
+                return settings.model_copy(update={**unset, "home": home})
+        return settings
 
     @model_validator(mode="after")
     def _credentials_match_protocol(self) -> Self:
@@ -78,8 +84,9 @@ class Settings(BaseSettings):
         return self.home / "api-key"
 
     @property
-    def platform_file(self) -> Path:
-        return self.home / "platform.json"
+    def demo_home(self) -> Path:
+        """Simulated users and models stay apart from real ones."""
+        return self.home / "demo"
 
     @property
     def targets_file(self) -> Path:
@@ -112,3 +119,16 @@ class Settings(BaseSettings):
             options["sasl_plain_username"] = self.kafka_username
             options["sasl_plain_password"] = self.kafka_password.get_secret_value()
         return options
+
+
+def _live_addresses(path: Path) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    import fcntl  # Absent on Windows, where only the client runs.
+
+    with path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return dict(json.loads(file.read() or "{}"))
+    return {}

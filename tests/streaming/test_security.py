@@ -33,6 +33,7 @@ def secured(tmp_path_factory):
     (folder / "broker.pem").write_bytes(key + issued.cert_chain_pems[0].bytes())
     port, inner, controller = free_port(), free_port(), free_port()
     modules = "org.apache.kafka.common.security"
+    plain = f'{modules}.plain.PlainLoginModule required user_app="{PASSWORD}";'
     overrides = {
         "listeners": f"SASL_SSL://127.0.0.1:{port},PLAINTEXT://127.0.0.1:{inner},CONTROLLER://127.0.0.1:{controller}",
         "controller.quorum.voters": f"1@127.0.0.1:{controller}",
@@ -41,7 +42,7 @@ def secured(tmp_path_factory):
         "ssl.keystore.location": folder / "broker.pem",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{modules}.scram.ScramLoginModule required;",
-        "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{modules}.plain.PlainLoginModule required user_app="{PASSWORD}";',
+        "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
     }
     credential = ["--add-scram", f"SCRAM-SHA-512=[name=app,password={PASSWORD}]"]
     with Broker(folder, overrides, port, format_options=credential) as broker:

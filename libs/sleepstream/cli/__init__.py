@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from sleepstream.cli import dead_letters, diary, dropout, keys, platform, psg, users
+from sleepstream.cli import dead_letters, diary, dropout, keys, platform, psg, publish, users
 from sleepstream.errors import InputError, SleepstreamError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(platform.app)
+app.add_typer(publish.app, name="publish")
 app.add_typer(diary.app, name="diary")
 app.add_typer(psg.app, name="psg")
 app.add_typer(dropout.app, name="dropout")

@@ -1,5 +1,6 @@
 """Commands that run the platform: `up`, `demo`, `serve`, `status`, `topics` and `migrate`."""
 
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -29,6 +30,36 @@ def up(
 
     with _serving(Settings.load(), port, kafka_port, own_kafka=kafka):
         pass
+
+
+@app.command()
+def demo(port: Port = None, kafka_port: KafkaPort = None) -> None:
+    """Run the platform on a simulated cohort, show some results, and go on serving."""
+    from sleepstream.settings import Settings
+
+    settings = Settings.load()
+    # Nothing simulated may reach the Kafka, database or receivers that the environment names.
+    for name in [name for name in os.environ if name.upper().startswith("SLEEPSTREAM_")]:
+        if name not in ("SLEEPSTREAM_CACHE", "SLEEPSTREAM_MAVEN_URL"):
+            del os.environ[name]
+    settings = Settings(home=settings.demo_home, port=settings.port, api_key=settings.api_key, tick_interval_s=1)
+    with _serving(settings, port, kafka_port, allow_simulated_models=True) as platform:
+        from sleepstream.local.demo import show_demo
+
+        show_demo(platform.settings)
+
+
+@app.command()
+def status() -> None:
+    """Show each service's health and lag. Exits with 1 if one is not working."""
+    from rich import print as show
+
+    from sleepstream.local.status import measure, render
+    from sleepstream.settings import Settings
+
+    services = measure(Settings.load())
+    show(render(services))
+    raise typer.Exit(0 if all(service.working for service in services) else 1)
 
 
 @app.command()

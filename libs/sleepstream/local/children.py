@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import httpx
+
 from sleepstream.errors import SleepstreamError
 
 _MAX_LOG_BYTES = 20 * 2**20
@@ -95,3 +97,12 @@ def require_free(host: str, port: int, purpose: str, option: str) -> None:
 def accepts(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def probe(url: str) -> bool:
+    """Whether the service at `url` is ready."""
+    try:
+        # Building a TLS context for each plain request would cost more than the request.
+        return httpx.get(f"{url}/readyz", timeout=5, trust_env=False, verify=url.startswith("https")).is_success
+    except httpx.TransportError:
+        return False

@@ -3,22 +3,20 @@
 import fcntl
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
-
 from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.local.broker import start_broker, wait_for_broker
-from sleepstream.local.children import Child, free_port, require_free, stop_all
+from sleepstream.local.children import Child, free_port, probe, require_free, stop_all
 from sleepstream.registry import service_names
-from sleepstream.settings import Settings
+from sleepstream.settings import PLATFORM_FILE, Settings
 
 
 def environment(settings: Settings, **more: object) -> dict[str, str]:
@@ -52,15 +50,6 @@ class LocalService(Child):
         self.wait_until(self.is_ready)
 
 
-def probe(url: str) -> bool:
-    """Whether the service at `url` is ready."""
-    try:
-        # Building a TLS context for each plain request would cost more than the request.
-        return httpx.get(f"{url}/readyz", timeout=5, trust_env=False, verify=url.startswith("https")).is_success
-    except httpx.TransportError:
-        return False
-
-
 @dataclass
 class Platform:
     settings: Settings
@@ -87,11 +76,11 @@ def running(
     gateway_port = settings.port or urlsplit(settings.gateway_url).port or 8000
     settings = settings.model_copy(update={"gateway_url": f"http://127.0.0.1:{gateway_port}"})
     with ExitStack() as stack:
-        _claim(settings.home, stack)
+        stack.enter_context(_claimed(settings))
         require_free(settings.host, gateway_port, "the gateway", "--port")
         platform = Platform(settings, None, {})
         if own_kafka:
-            kafka_port = int(settings.kafka_bootstrap.rpartition(":")[2])
+            kafka_port = _local_kafka_port(settings)
             require_free("127.0.0.1", kafka_port, "Kafka", "--kafka-port")
             platform.broker = start_broker(settings.home / "kafka", kafka_port)
             stack.callback(stop_all, [platform.broker])
@@ -103,37 +92,48 @@ def running(
             wait_for_broker(platform.broker, kafka_port)
         for service in platform.services.values():
             service.wait_until_ready()
-        stack.enter_context(_announced(platform))
+        stack.enter_context(_listed(platform))
         yield platform
 
 
-def _claim(home: Path, stack: ExitStack) -> None:
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = stack.enter_context((home / "platform.lock").open("w"))
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise SleepstreamError(
-            f"sleepstream is already running on {home}. Stop it, or set another SLEEPSTREAM_HOME."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot use {home} as SLEEPSTREAM_HOME: {error.strerror}") from None
+def _local_kafka_port(settings: Settings) -> int:
+    if not (address := re.fullmatch(r"(?:127\.0\.0\.1|localhost):(\d{1,5})", settings.kafka_bootstrap)):
+        raise InputError(
+            f"SLEEPSTREAM_KAFKA_BOOTSTRAP is {settings.kafka_bootstrap}: to use that Kafka, add --no-kafka"
+        )
+    return int(address[1])
 
 
 @contextmanager
-def _announced(platform: Platform) -> Iterator[None]:
-    """Leave the addresses where commands with the same home find them, and the services' where Prometheus can."""
-    settings = platform.settings
-    settings.platform_file.write_text(
-        settings.model_dump_json(include={"gateway_url", "kafka_bootstrap", "topic_prefix"})
-    )
+def _claimed(settings: Settings) -> Iterator[None]:
+    """Be the one platform on this home, and leave its addresses there for commands."""
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = (settings.home / PLATFORM_FILE).open("a")
+    except OSError as error:
+        raise InputError(f"Cannot use {settings.home} as SLEEPSTREAM_HOME: {error.strerror}") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SleepstreamError(
+                f"sleepstream is already running on {settings.home}. Stop it, or set another SLEEPSTREAM_HOME."
+            ) from None
+        file.truncate(0)
+        print(
+            settings.model_dump_json(include={"gateway_url", "kafka_bootstrap", "topic_prefix"}), file=file, flush=True
+        )
+        yield
+
+
+@contextmanager
+def _listed(platform: Platform) -> Iterator[None]:
     targets = [
         {"targets": [f"127.0.0.1:{service.port}"], "labels": {"job": "sleepstream", "service": name}}
         for name, service in platform.services.items()
     ]
-    settings.targets_file.write_text(json.dumps(targets))
+    platform.settings.targets_file.write_text(json.dumps(targets))
     try:
         yield
     finally:
-        settings.platform_file.unlink()
-        settings.targets_file.unlink()
+        platform.settings.targets_file.unlink(missing_ok=True)

@@ -1,0 +1,88 @@
+"""`sleepstream publish`: stream a file into a running platform."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from sleepstream.cli.options import Columns, pairs
+
+if TYPE_CHECKING:
+    from sleepstream.events.base import Event
+
+app = typer.Typer(help="Stream a file into a running platform. Sending a file again is safe.", no_args_is_help=True)
+
+File = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+Direct = Annotated[bool, typer.Option("--kafka", help="Send straight to Kafka rather than through the gateway.")]
+
+
+@app.command()
+def diary(file: File, column: Columns = None, direct: Direct = False) -> None:
+    """A table with a row for each user and date."""
+    from sleepstream.diary.files import read_entries
+
+    entries = read_entries(file, pairs(column))
+    _send(entries, len(entries), "diary entries", direct)
+
+
+@app.command()
+def journey(file: File, column: Columns = None, direct: Direct = False) -> None:
+    """A table of user_id, timestamp, type and value."""
+    from sleepstream.dropout.files import read_events
+
+    events = read_events(file, pairs(column))
+    _send(events, len(events), "journey events", direct)
+
+
+@app.command()
+def psg(
+    file: File,
+    species: Annotated[Literal["human", "mouse", "rat", "pigeon"], typer.Option()] = "human",
+    labels: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Stages of some epochs.")] = None,
+    recording_id: Annotated[str | None, typer.Option(help="[default: the file's name and a digest of it]")] = None,
+    user_id: Annotated[str | None, typer.Option(help="Whose recording it is.")] = None,
+    epoch_s: Annotated[float | None, typer.Option(help="[default: the species' usual length]")] = None,
+    channel: Annotated[list[str] | None, typer.Option(metavar="NAME=ROLE")] = None,
+    rate_hz: float | None = None,
+    codes: str | None = None,
+    column: Columns = None,
+    direct: Direct = False,
+) -> None:
+    """A recording, with or without labels."""
+    from sleepstream.psg.events import recording_events
+
+    if recording_id is None:
+        # Two nights saved under one name must not become one recording.
+        with file.open("rb") as content:
+            recording_id = f"{file.stem.strip()[:100]}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
+    events = recording_events(
+        file,
+        recording_id=recording_id,
+        species=species,
+        labels=labels,
+        user_id=user_id,
+        epoch_s=epoch_s,
+        roles=pairs(channel),
+        rate_hz=rate_hz,
+        codes=codes,
+        columns=pairs(column),
+    )
+    _send(events, None, f"events of the recording {recording_id}", direct)
+
+
+def _send(events: Iterable["Event"], total: int | None, unit: str, direct: bool) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from sleepstream.client.http import HttpClient
+    from sleepstream.settings import Settings
+
+    settings, console = Settings.load(), Console(stderr=True)
+    if direct:
+        from sleepstream.client.kafka import KafkaClient
+    client = KafkaClient(settings) if direct else HttpClient.from_settings(settings, retry_s=5)
+    with client, Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        count = client.publish(progress.track(events, total, description="Publishing"))
+    print(f"Published {count:,} {unit}.")
