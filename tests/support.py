@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -20,6 +21,15 @@ from sleepstream.local.children import free_port, stop_all
 
 ROOT = Path(__file__).parents[1]
 SHARED_DATA = ROOT.parent / "shared" / "data"
+SLEEPSTREAM = [sys.executable, "-m", "sleepstream"]
+
+
+def sleepstream(*arguments, exit_code=0, **settings):
+    """Run the command, with `settings` as its SLEEPSTREAM_* variables."""
+    env = os.environ | {f"SLEEPSTREAM_{name.upper()}": str(value) for name, value in settings.items()}
+    result = subprocess.run([*SLEEPSTREAM, *map(str, arguments)], env=env, capture_output=True, text=True, timeout=240)
+    assert result.returncode == exit_code, result.stderr
+    return result
 
 
 def eventually(check, timeout_s=60):
@@ -69,7 +79,7 @@ class Broker:
         self.child = start_broker(folder, self.port, overrides, **options)
 
     def __enter__(self):
-        wait_for_broker(self.child, self.port)
+        self.wait()
         return self
 
     def __exit__(self, *_):
@@ -80,6 +90,9 @@ class Broker:
 
     def start(self):
         self.child.start()
+        self.wait()
+
+    def wait(self):
         wait_for_broker(self.child, self.port)
 
 

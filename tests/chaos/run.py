@@ -1,0 +1,120 @@
+"""Steady load, one fault after another, and then the checks."""
+
+import datetime as dt
+import threading
+import time
+from collections import Counter
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import cycle, islice
+from random import Random
+
+from sleepstream.client.http import HttpClient
+from sleepstream.client.kafka import KafkaClient
+from sleepstream.client.models import WebDestination
+from sleepstream.diary.simulate import simulate_entries
+from sleepstream.diary.training import train
+from sleepstream.errors import UnavailableError
+from sleepstream.local.status import measure
+from sleepstream.streaming.admin import ensure_topics
+from tests.chaos import checks
+from tests.chaos.cluster import API_KEY, SERVICES, Cluster
+from tests.chaos.load import Load, clean_input
+
+
+def survive(folder, *, seed, events, faults, brokers, database_outage_s):
+    """Raises if anything was lost, changed or raised twice. Returns what was done."""
+    random, started = Random(seed), time.monotonic()
+    with Cluster(folder, brokers, random) as cluster:
+        ensure_topics(cluster.settings)
+        model = train(
+            simulate_entries(users=200, days=15, seed=seed, last_date=dt.date(2026, 1, 1)), simulated=True, seed=seed
+        )
+        with KafkaClient(cluster.settings) as kafka:
+            kafka.publish([model.to_event()])
+        for name in SERVICES * 2:
+            cluster.add(name)
+        streams = clean_input(events, seed)
+        for worker in cluster.everyone():
+            worker.wait_until_ready()
+        webhooks = _receive_webhooks(cluster)
+
+        load = Load(streams, cluster, Random(seed))
+        load.start()
+        plan = _plan(cluster, faults, database_outage_s, streams["diary"][0], random)
+        for number, fault in enumerate(plan, 1):
+            load.allowed = number / len(plan)
+            cluster.supervise(random.uniform(1, 3))
+            what = " ".join([fault.func.__name__, *(name for name in fault.args if name in SERVICES)])
+            print(f"{time.monotonic() - started:5.0f} s, {load.accepted:>9,} accepted: {what}", flush=True)
+            fault()
+        _settle(cluster, load)
+
+        gateway = cluster.enter_context(HttpClient(cluster.workers["gateway"][0].url, API_KEY))
+        checks.check_diaries(cluster.settings, streams["diary"], model)
+        checks.check_hypnograms(gateway, streams["psg"])
+        checks.check_journeys(cluster.settings, streams["journey"] + streams["quiet"])
+        checks.check_alerts(cluster.settings, streams["quiet"], webhooks)
+        return {
+            "distinct_events": sum(map(len, streams.values())),
+            "accepted_with_repeats": load.accepted,
+            "requests_retried": load.retries,
+            "faults": Counter(fault.func.__name__ for fault in plan),
+            "workers_that_ended_by_themselves": cluster.own_exits,
+            "alerts": len(set(webhooks)),
+            "seconds": round(time.monotonic() - started),
+        }
+
+
+def _plan(cluster, faults, database_outage_s, any_event, random):
+    """Every kind of fault and a kill of every service come first in the list, and the list is then shuffled."""
+    rare = [partial(cluster.restart_kafka, any_event), partial(cluster.stop_database, database_outage_s)]
+    common = [partial(cluster.kill_worker, name) for name in SERVICES]
+    others = cycle([cluster.freeze_worker, cluster.replace_worker, cluster.wipe_worker])
+    for shift in range(3):
+        common += [partial(next(others), name) for name in ("dropout", "diary", "scoring")]
+        common += [partial(cluster.kill_broker)]
+        common += [partial(next(others), name) for name in SERVICES[3 + shift :]]
+    plan = rare * (1 + faults // 100)
+    plan += islice(cycle(common), faults - len(plan))
+    random.shuffle(plan)
+    return plan
+
+
+def _settle(cluster, load):
+    """Wait until all input is accepted, and no service has had anything to read for a few seconds."""
+    settings = cluster.settings.model_copy(update={"gateway_url": cluster.workers["gateway"][0].url})
+    deadline, quiet_checks = time.monotonic() + 900, 0
+    while quiet_checks < 3:
+        assert time.monotonic() < deadline
+        assert load.is_alive() or load.finished
+        cluster.supervise(1)
+        try:
+            idle = load.finished and all(service.working and not service.lag for service in measure(settings))
+            idle = idle and checks.query(settings, "SELECT count(*) FROM deliveries WHERE state = 'pending'") == [(0,)]
+        except UnavailableError:
+            idle = False
+        quiet_checks = quiet_checks + 1 if idle else 0
+
+
+def _receive_webhooks(cluster):
+    received = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            received.append(self.headers["webhook-id"])
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    server = cluster.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), Receiver))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    cluster.callback(server.shutdown)
+    with HttpClient(cluster.workers["gateway"][0].url, API_KEY) as gateway:
+        gateway.add_destination(
+            WebDestination(kind="webhook", name="team", url=f"http://127.0.0.1:{server.server_port}")
+        )
+    return received

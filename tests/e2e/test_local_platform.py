@@ -1,0 +1,65 @@
+"""`sleepstream demo` and `sleepstream up`, as a newcomer runs them."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+
+import psutil
+
+from sleepstream.local.children import free_port
+from tests.support import SLEEPSTREAM, sleepstream
+
+
+def run_demo(home, meanwhile=lambda: None):
+    """What it prints until it is ready. Ctrl-C then has to end it and all that it started."""
+    command = [*SLEEPSTREAM, "demo", "--port", str(free_port()), "--kafka-port", str(free_port())]
+    env = os.environ | {"SLEEPSTREAM_HOME": str(home)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True) as demo:
+        try:
+            printed = ""
+            while "sleepstream is ready" not in printed:
+                printed += (line := demo.stdout.readline())
+                assert line, printed
+            children = psutil.Process(demo.pid).children(recursive=True)
+            meanwhile()
+        finally:
+            os.killpg(demo.pid, signal.SIGINT)
+        assert demo.wait(60) == 0
+    assert len(children) >= 9
+    assert [child for child in children if child.is_running()] == []
+    return printed
+
+
+def test_demo_shows_each_pipeline_stops_cleanly_and_finds_its_data_again(tmp_path):
+    def commands_find_it():
+        status = sleepstream("status", home=tmp_path)
+        assert re.search(r"diary +ok +1 ", status.stdout)
+        assert "already running" in sleepstream("up", home=tmp_path, exit_code=1).stderr
+
+    first, second = run_demo(tmp_path, commands_find_it), run_demo(tmp_path)
+
+    for printed in (first, second):
+        assert re.findall(r"^(\w+)  +sim-", printed, re.MULTILINE) == ["Prediction", "Advice", "Hypnogram", "Alert"]
+    assert ("Publishing" in first, "Publishing" in second) == (True, False)
+    assert [path.name for path in tmp_path.iterdir()] == ["demo"]
+
+
+def test_busy_port_gives_one_clear_message(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        result = sleepstream("up", "--port", free_port(), "--kafka-port", port, home=tmp_path, exit_code=1)
+    assert re.fullmatch(rf"error: Port {port}, for Kafka, is in use .* --kafka-port\.\n", result.stderr)
+
+
+def test_failed_download_gives_one_clear_message(tmp_path):
+    nowhere = {"cache": tmp_path / "cache", "maven_url": f"http://127.0.0.1:{free_port()}"}
+    result = sleepstream(
+        "up", "--port", free_port(), "--kafka-port", free_port(), home=tmp_path, exit_code=1, **nowhere
+    )
+    assert re.fullmatch(r"Downloading .*\nerror: Cannot download Apache Kafka .*\n", result.stderr)
+
+
+def test_wrong_setting_is_named():
+    assert "SLEEPSTREAM_PARTITIONS" in sleepstream("topics", partitions="many", exit_code=2).stderr
