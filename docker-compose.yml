@@ -116,7 +116,14 @@ services:
   dropout: {<<: *service, command: [serve, dropout]}
   learner: {<<: *service, command: [serve, learner]}
   recorder: {<<: *service, command: [serve, recorder], environment: *database}
-  notifier: {<<: *service, command: [serve, notifier], environment: *database}
+
+  notifier:
+    <<: *service
+    command: [serve, notifier]
+    environment:
+      <<: *database
+      # For the links in messages, unless SLEEPSTREAM_CONSOLE_URL gives a public address.
+      SLEEPSTREAM_GATEWAY_URL: http://127.0.0.1:${GATEWAY_PORT:-8000}
 
   prometheus:
     <<: *container

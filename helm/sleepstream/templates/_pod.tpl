@@ -113,6 +113,8 @@ volumes:
   "SLEEPSTREAM_PARTITIONS" $kafka.partitions
   "SLEEPSTREAM_REPLICATION_FACTOR" ($kafka.replicationFactor | default "")
   "SLEEPSTREAM_PROGRAMME" (and .programme "/etc/sleepstream/programme.toml" | default "")
+  "SLEEPSTREAM_GATEWAY_URL" (printf "http://%s-gateway:%d" (include "sleepstream.name" .root) (int $values.service.port))
+  "SLEEPSTREAM_CONSOLE_URL" (ternary (print "https://" $values.ingress.host) "" $values.ingress.enabled)
 }}
 {{- range $name, $value := mergeOverwrite $plain .options.env }}
 {{- /* As JSON a million stays 1000000, where toString would give 1e+06. */}}
