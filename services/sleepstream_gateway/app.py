@@ -31,17 +31,18 @@ ROUTES = (publish, results, streams, alerts, recordings, upload, users, keys, no
 
 
 def create_app(backend: Backend) -> FastAPI:
-    app = _bare_app(lifespan=lambda _: backend.running())
+    app = bare_app(lifespan=lambda _: backend.running())
     app.state.backend = backend
     return app
 
 
 def openapi_document() -> dict[str, Any]:
     """The API's description. It needs neither Kafka nor a database."""
-    return _bare_app().openapi()
+    return bare_app().openapi()
 
 
-def _bare_app(**options: Any) -> FastAPI:
+def bare_app(**options: Any) -> FastAPI:
+    """The routes, with nothing behind them yet."""
     app = FastAPIOffline(
         title="sleepstream",
         version=version("sleepstream"),

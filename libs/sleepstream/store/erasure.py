@@ -9,6 +9,7 @@ from sleepstream.events.platform import Erasure
 from sleepstream.store import tables
 from sleepstream.store.bulk import portions, upsert
 from sleepstream.store.database import erasing
+from sleepstream.store.recordings import owned_by
 
 USER_TABLES = (
     tables.diary_entries,
@@ -42,17 +43,15 @@ def erased_after(engine: Engine, sequence: int) -> dict[int, str]:
         return {row.sequence: row.digest for row in connection.execute(query)}
 
 
-def erase(engine: Engine, erasures: Collection[Erasure], now: float) -> list[str]:
-    """Delete all that is held on the subjects. Returns the recordings that went with their users."""
-    recordings: list[str] = []
+def erase(engine: Engine, erasures: Collection[Erasure], now: float) -> None:
+    """Delete all that is held on the subjects, users' recordings included."""
     with erasing(engine) as connection:
         for erasure in erasures:
             if erasure.kind == "user":
-                recordings += _erase_user(connection, erasure.subject, now)
+                _erase_user(connection, erasure.subject, now)
             else:
                 _erase_recording(connection, erasure.subject, now)
     _clear_journal(engine)
-    return recordings
 
 
 def erase_with_user(engine: Engine, recording_ids: Collection[str], now: float) -> None:
@@ -74,10 +73,9 @@ def mark_announced(engine: Engine, recording_ids: Collection[str]) -> None:
         connection.execute(delete(table).where(table.c.recording_id.in_(recording_ids)))
 
 
-def _erase_user(connection: Connection, user_id: str, now: float) -> list[str]:
-    recordings, alerts, keys = tables.recordings.c, tables.alerts.c, tables.api_keys.c
-    owned = list(connection.scalars(select(recordings.recording_id).where(recordings.user_id == user_id)))
-    _erase_owned(connection, owned, now)
+def _erase_user(connection: Connection, user_id: str, now: float) -> None:
+    alerts, keys = tables.alerts.c, tables.api_keys.c
+    _erase_owned(connection, connection.scalars(owned_by(user_id)).all(), now)
     their_alerts = select(alerts.alert_id).where(alerts.user_id == user_id)
     connection.execute(delete(tables.alert_history).where(tables.alert_history.c.alert_id.in_(their_alerts)))
     for table in USER_TABLES:
@@ -85,7 +83,6 @@ def _erase_user(connection: Connection, user_id: str, now: float) -> list[str]:
     anonymous = {"name": "(erased)", "user_id": None, "revoked_at": func.coalesce(keys.revoked_at, now)}
     connection.execute(update(tables.api_keys).where(keys.user_id == user_id).values(anonymous))
     _remember(connection, subject_digest("user", user_id), now)
-    return owned
 
 
 def _erase_owned(connection: Connection, recording_ids: Collection[str], now: float) -> None:

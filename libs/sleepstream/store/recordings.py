@@ -65,6 +65,15 @@ def find(engine: Engine, recording_id: str) -> Recording:
     return _recording(row)
 
 
+def owned_by(user_id: str) -> Query:
+    return select(recordings.c.recording_id).where(recordings.c.user_id == user_id)
+
+
+def ids_of(engine: Engine, user_id: str) -> list[str]:
+    with engine.connect() as connection:
+        return list(connection.scalars(owned_by(user_id)))
+
+
 def labels(engine: Engine, recording_id: str) -> list[Label]:
     query = select(psg_labels).where(psg_labels.c.recording_id == recording_id, psg_labels.c.stage.is_not(None))
     with engine.connect() as connection:

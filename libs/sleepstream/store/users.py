@@ -37,9 +37,7 @@ def listed(engine: Engine, prefix: str, window: Window) -> Page[str]:
 
 def export(engine: Engine, user_id: str) -> Iterator[bytes]:
     """Pieces of one JSON object with a list for each table, so that nights of raw signal need not fit in memory."""
-    own_recordings = select(tables.recordings.c.recording_id).where(tables.recordings.c.user_id == user_id)
-    with engine.connect() as connection:
-        recording_ids = connection.scalars(own_recordings).all()
+    own_recordings, recording_ids = recordings.owned_by(user_id), recordings.ids_of(engine, user_id)
     digests = [subject_digest("user", user_id), *(subject_digest("recording", name) for name in recording_ids)]
     letters = tables.dead_letters.c
     own_alerts = select(tables.alerts.c.alert_id).where(tables.alerts.c.user_id == user_id)

@@ -9,7 +9,7 @@ from fastapi.responses import StreamingResponse
 
 from sleepstream.client.models import Erased, Page
 from sleepstream.events.platform import Erasure
-from sleepstream.store import erasure, users
+from sleepstream.store import erasure, recordings, users
 from sleepstream_gateway.access import allow, guarded_router
 from sleepstream_gateway.backend import Backend, Database, TheBackend
 from sleepstream_gateway.parameters import Paging, PathName, attachment, gives
@@ -34,7 +34,9 @@ def export_user(engine: Database, user_id: PathName) -> StreamingResponse:
 @router.delete("/users/{user_id}")
 async def erase_user(backend: TheBackend, user_id: PathName) -> Erased:
     """Erase a user and their recordings for good. Later events with that id are refused."""
-    return await _erase(backend, Erasure(kind="user", subject=user_id))
+    owned = await asyncio.to_thread(recordings.ids_of, backend.engine, user_id)
+    await _erase(backend, Erasure(kind="user", subject=user_id))
+    return Erased(recordings=owned)
 
 
 @router.delete("/recordings/{recording_id}", status_code=204)
@@ -43,9 +45,8 @@ async def erase_recording(backend: TheBackend, recording_id: PathName) -> None:
     await _erase(backend, Erasure(kind="recording", subject=recording_id))
 
 
-async def _erase(backend: Backend, request: Erasure) -> Erased:
+async def _erase(backend: Backend, request: Erasure) -> None:
     # Kafka comes first: from there the recorder finishes the job, whatever happens to this process.
     await backend.publisher.publish([request])
-    recordings = await asyncio.to_thread(erasure.erase, backend.engine, [request], time.time())
+    await asyncio.to_thread(erasure.erase, backend.engine, [request], time.time())
     await asyncio.to_thread(backend.directory.refresh)
-    return Erased(recordings=recordings)

@@ -1,0 +1,68 @@
+"""`sleepstream keys`, `users` and `dead-letters`, against a running gateway."""
+
+import json
+import stat
+
+import pytest
+from typer.testing import CliRunner
+
+from sleepstream.cli import app
+from sleepstream.client.http import PartlyRefusedError
+from sleepstream.events.platform import Erasure
+from tests.store.events import entry, letter, start, whole_life
+from tests.support import eventually, read_all
+
+
+@pytest.fixture
+def run(site):
+    variables = {"SLEEPSTREAM_HOME": str(site.settings.home), "SLEEPSTREAM_GATEWAY_URL": site.gateway.url}
+    return lambda *words, **options: CliRunner().invoke(app, list(map(str, words)), env=variables, **options)
+
+
+def test_key_works_from_its_creation_until_it_is_revoked(site, run, user):
+    secret = run("keys", "create", user, "--role", "scorer").stdout.strip()
+    headers = {"Authorization": f"Bearer {secret}"}
+    assert site.http.get("/v1/recordings", headers=headers).status_code == 200
+    listed = run("keys", "list").stdout
+    assert secret not in listed
+    [key_id] = [line.split()[0] for line in listed.splitlines() if user in line]
+    assert run("keys", "revoke", key_id).exit_code == 0
+    assert site.http.get("/v1/recordings", headers=headers).status_code in (401, 429)
+
+
+def test_user_is_exported_whole_then_erased_for_good(site, run, user, tmp_path):
+    def held():
+        assert run("users", "export", user, "--out", out := tmp_path / "user.json").exit_code == 0
+        assert stat.S_IMODE(out.stat().st_mode) == 0o600
+        return {name: len(rows) for name, rows in json.loads(out.read_text()).items() if isinstance(rows, list)}
+
+    site.kafka.publish(whole_life(user))
+    site.key("publisher", user)
+    eventually(lambda: (counts := held()) == dict.fromkeys(counts, 1) | {"dead_letters": 3, "deliveries": 0})
+    assert run("users", "erase", user, input="n\n").exit_code == 1
+    assert held()["diary_entries"] == 1
+
+    assert "1 recording" in run("users", "erase", user, "--yes").stdout
+    assert set(held().values()) == {0}
+    announced = [Erasure(kind="user", subject=user), Erasure(kind="recording", subject=f"night-{user}")]
+    eventually(lambda: all(erasure in read_all(site.settings, Erasure) for erasure in announced))
+    with pytest.raises(PartlyRefusedError, match="3 of 3 events were refused"):
+        site.client.publish([entry(user), start(f"night-{user}"), start(f"new-{user}", user)])
+
+
+def test_dead_letter_is_listed_shown_and_replayed_once_corrected(site, run, user, tmp_path):
+    misplaced = letter(entry(user, day=0).encode(), key=b"wrong key", id=f"1-{user}", service=user)
+    broken = letter(b'{"user_id": "ada", \xff', id=f"2-{user}", service=user, reason="Invalid JSON \x1b[2J")
+    site.kafka.publish([misplaced, broken])
+    site.once("/v1/dead-letters", lambda page: len(page["items"]) == 2, service=user)
+    assert "Invalid JSON ?[2J" in run("dead-letters", "list", "--service", user).stdout
+    assert json.loads(run("dead-letters", "show", misplaced.id).stdout)["original_key"] == "wrong key"
+    assert run("dead-letters", "show", broken.id, "--raw").stdout_bytes == broken.original_value
+
+    replayed = run("dead-letters", "replay", "--all", "--service", user)
+    assert (replayed.exit_code, replayed.stdout) == (2, "Replayed 1 of 2.\n")
+    assert "still malformed" in replayed.stderr
+    (corrected := tmp_path / "event.json").write_bytes(entry(user, day=1).encode())
+    assert run("dead-letters", "replay", broken.id, "--corrected", corrected).exit_code == 0
+    site.once("/v1/diary-events", lambda page: len(page["items"]) == 2, user_id=user)
+    assert run("dead-letters", "replay", "--all", "--service", user).stdout == "Replayed 0 of 0.\n"

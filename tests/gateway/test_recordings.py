@@ -1,0 +1,92 @@
+import edfio
+import numpy as np
+import pytest
+
+from sleepstream.client.http import HttpClient, RefusedError
+from sleepstream.events.psg import PsgLabels
+from tests.store.events import chunk, scores, start
+from tests.support import eventually
+
+
+def write_edf(path, seed=0, seconds=600):
+    noise = np.random.default_rng(seed).normal(0, 30, (2, seconds * 128))
+    signals = [
+        edfio.EdfSignal(values, 128, label=label, physical_dimension="uV")
+        for label, values in zip(("EEG", "EMG"), noise, strict=True)
+    ]
+    edfio.Edf(signals).write(path)
+    return path
+
+
+def test_scores_in_parts_are_served_as_one_night(site, user):
+    site.kafka.publish(
+        [
+            start(user),
+            scores(user, ["REM", "W"], revision=2, first_epoch=2, final=False, labelled=[3]),
+            scores(user, ["W", "NREM", "NREM"], revision=1, final=False),
+        ]
+    )
+    night = site.once(f"/v1/recordings/{user}/scores", lambda night: "?" not in night["stages"])
+    assert (night["stages"], night["labelled"], night["final"]) == (["W", "NREM", "REM", "W"], [3], False)
+    assert site.once(f"/v1/recordings/{user}")["scored_epochs"] == 4
+    assert site.once(f"/v1/recordings/{user}/statistics")["sleep_efficiency_pct"] == 50
+    spectrogram = site.once(f"/v1/recordings/{user}/spectrogram", columns=2)
+    assert [column[0] for column in spectrogram["power_db"]] == [0.5, 2.5]
+    rows = site.http.get(f"/v1/recordings/{user}/export").text.splitlines()
+    assert [row.split(",")[2] for row in rows] == ["stage", "W", "NREM", "REM", "W"]
+
+
+def test_night_is_not_final_until_all_of_its_final_revision_has_arrived(site, user):
+    site.kafka.publish([scores(user, ["W"], total_epochs=2)])
+    assert site.once(f"/v1/recordings/{user}/scores")["final"] is False
+    site.kafka.publish([scores(user, ["REM"], first_epoch=1)])
+    assert site.once(f"/v1/recordings/{user}/scores", lambda night: night["final"])["stages"] == ["W", "REM"]
+
+
+def test_traces_are_the_samples_that_were_sent_even_under_an_id_with_slashes(site, user):
+    name = f"../{user}/50%"
+    sent = chunk(name, first_epoch=10)
+    sent.samples = sent.samples[:-4] + np.array(np.nan, "<f4").tobytes()
+    site.client.publish([start(name), sent])
+    path = f"/v1/recordings/..%2F{user}%2F50%25/epochs"
+    traces = site.once(f"{path}/11")
+    assert [(trace["channel"], trace["samples"]) for trace in traces] == [("EEG", [4, 5, 6, 7]), ("EMG", [10, None])]
+    assert site.http.get(f"{path}/12").status_code == 404
+
+
+def test_label_that_is_taken_back_is_gone(site, user):
+    given = PsgLabels(recording_id=user, labels=[{"epoch": 1, "stage": "W"}, {"epoch": 2, "stage": "REM"}])
+    site.client.publish([start(user), given, PsgLabels(recording_id=user, labels=[{"epoch": 1}])])
+    labels = site.once(f"/v1/recordings/{user}/labels", lambda labels: len(labels) == 1)
+    assert labels == [{"epoch": 2, "stage": "REM"}]
+
+
+def test_upload_can_be_repeated_but_cannot_take_another_recordings_id(site, user, tmp_path):
+    edf = write_edf(tmp_path / "a.edf")
+    uploaded = site.client.upload(edf, "human", user_id=user)
+    assert uploaded.epochs == 20
+    assert site.once(f"/v1/recordings/{uploaded.recording_id}", lambda found: found["epochs"])["epochs"] == 20
+    assert site.client.upload(edf, "human", user_id=user) == uploaded
+    assert len(list(site.client.recordings(user))) == 1
+    with pytest.raises(RefusedError, match="another recording has that id"):
+        site.client.upload(write_edf(tmp_path / "b.edf", seed=1), "human", recording_id=uploaded.recording_id)
+
+
+@pytest.mark.parametrize(("size", "status", "cause"), [(300, 422, "upload.edf"), (9 * 2**20, 413, "8,388,608 bytes")])
+def test_upload_that_is_no_edf_or_too_large_is_refused(site, size, status, cause):
+    answer = site.http.post("/v1/recordings", params={"species": "human"}, content=b"x" * size)
+    assert answer.status_code == status
+    assert cause in answer.json()["detail"]
+    assert "sleepstream-upload" not in answer.text
+
+
+def test_label_on_the_running_platform_comes_back_in_the_next_revision(platform, user, tmp_path):
+    with HttpClient.from_settings(platform.settings) as client:
+        client.upload(write_edf(tmp_path / "a.edf"), "mouse", recording_id=user, user_id=user)
+        eventually(lambda: any(recording.final for recording in client.recordings(user)))
+        before = client.scores(user)
+        stage = "REM" if before.stages[5] != "REM" else "W"
+        client.publish([PsgLabels(recording_id=user, labels=[{"epoch": 5, "stage": stage}])])
+        eventually(lambda: client.scores(user, after_revision=before.revision).revision > before.revision)
+        after = client.scores(user)
+    assert (after.stages[5], after.labelled) == (stage, [5])
