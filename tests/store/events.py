@@ -8,6 +8,9 @@ from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommend
 from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
 from sleepstream.events.platform import DeadLetter
 from sleepstream.events.psg import SPECTRUM_BINS, PsgLabels, PsgScores, RecordingEnd, RecordingStart, SignalChunk
+from sleepstream.handling import Received
+from sleepstream.store.intake import store_events
+from sleepstream.store.tables import metadata
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 
@@ -81,3 +84,17 @@ def whole_life(user_id):
         letter(b'{"user_id": "%b", "date": ' % user_id.encode()),
         letter(b"not a chunk", key=night.encode(), topic="psg-chunks"),
     ]
+
+
+def store(engine, events, at=1.0):
+    """As the recorder does. Returns the rejected events."""
+    return [rejected.event for rejected in store_events(engine, [Received(event, at) for event in events])]
+
+
+def dump(engine):
+    """Every row, by table."""
+    with engine.connect() as connection:
+        return {
+            name: connection.execute(table.select().order_by(*table.primary_key)).all()
+            for name, table in metadata.tables.items()
+        }

@@ -16,6 +16,8 @@ from sleepstream.errors import InputError, SleepstreamError, UnavailableError
 from sleepstream.settings import Settings
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+# Without these, a server that vanishes from the network would be waited for until TCP gives up.
+_TIMEOUTS = {"connect_timeout": "5", "keepalives_idle": "10", "keepalives_interval": "5", "tcp_user_timeout": "30000"}
 
 
 class Lock(IntEnum):
@@ -95,7 +97,7 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
 
 
 def _open_postgresql(url: URL) -> Engine:
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query})
+    url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query})
     return _migrated(create_engine(url, hide_parameters=True, pool_pre_ping=True))
 
 
@@ -122,7 +124,8 @@ def exceeds_limit(error: BaseException) -> bool:
 def _report_outage(context: ExceptionContext) -> None:
     cause = context.original_exception
     operational = isinstance(context.sqlalchemy_exception, OperationalError | InterfaceError)
-    if operational and not context.is_pre_ping and not exceeds_limit(cause):
+    damaged = type(cause) is sqlite3.DatabaseError
+    if (operational or damaged) and not context.is_pre_ping and not exceeds_limit(cause):
         # Only the first line: PostgreSQL quotes rows in the later ones.
         finding = str(cause).partition("\n")[0]
         raise UnavailableError(f"The database does not answer: {finding}") from None

@@ -1,0 +1,205 @@
+"""The notifier, against receivers on this machine that the tests start."""
+
+import asyncio
+import json
+import ssl
+import threading
+import time
+from collections import defaultdict
+from email import message_from_bytes, policy
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import trustme
+from aiosmtpd.controller import Controller
+from aiosmtpd.smtp import AuthResult
+from standardwebhooks import Webhook
+
+from sleepstream.client.kafka import KafkaClient
+from sleepstream.client.models import EmailDestination, WebDestination
+from sleepstream.handling import Received
+from sleepstream.local.children import free_port
+from sleepstream.store import notifications
+from sleepstream.store.database import open_database
+from sleepstream.store.paging import Window
+from sleepstream_notifier.service import Notifier
+from sleepstream_notifier.settings import NotifierSettings
+from tests.store.events import alert
+from tests.support import eventually
+
+
+class Receiver(ThreadingHTTPServer):
+    """Answers each path with its status in `statuses`. `/hang` never answers."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), ReceiverHandler)
+        self.requests, self.statuses, self.closing = defaultdict(list), {}, threading.Event()
+
+    def url(self, path):
+        return f"http://127.0.0.1:{self.server_port}{path}"
+
+
+class ReceiverHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        status = self.server.statuses.get(self.path, 204)
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests[self.path].append((body, dict(self.headers)))
+        if self.path == "/hang":
+            self.server.closing.wait()
+            return
+        self.send_response(status)
+        self.send_header("Location", self.server.url("/elsewhere"))
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()
+
+
+@pytest.fixture
+def mailbox(tmp_path):
+    """The messages that a server with STARTTLS and a password gets, and the settings that reach it."""
+    messages, authority, tls = [], trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+
+    class Keep:
+        async def handle_DATA(self, _server, _session, envelope):
+            messages.append(message_from_bytes(envelope.content, policy=policy.default))
+            return "250 OK"
+
+    server = Controller(
+        Keep(),
+        hostname="127.0.0.1",
+        port=free_port(),
+        tls_context=tls,
+        require_starttls=True,
+        auth_required=True,
+        authenticator=lambda *given: AuthResult(success=given[-1].password == b"secret", handled=False),
+    )
+    server.start()
+    login = {"smtp_username": "me", "smtp_password": "secret", "smtp_ca_file": tmp_path / "ca.pem"}
+    yield messages, {"smtp_host": "127.0.0.1", "smtp_port": server.port, **login}
+    server.stop()
+
+
+@pytest.fixture
+def engine(tmp_path):
+    return open_database(NotifierSettings(home=tmp_path / "home"))
+
+
+@pytest.fixture
+def deliver(tmp_path):
+    """Run notifiers in this process, on alerts published two days ago, until a condition holds."""
+
+    async def until(notifiers, done):
+        tasks = [asyncio.create_task(notifier.deliver()) for notifier in notifiers]
+        await asyncio.to_thread(eventually, done, 10)
+        for task in tasks:
+            task.cancel()
+
+    def run(alerts, done, workers=1, **more):
+        notifiers = [Notifier(NotifierSettings(home=tmp_path / "home", **more)) for _ in range(workers)]
+        for notifier in notifiers:
+            notifier.write([Received(step, time.time() - 2 * 86400) for step in alerts])
+        asyncio.run(until(notifiers, done))
+
+    return run
+
+
+def add(engine, url, kind="webhook"):
+    return notifications.add_destination(engine, WebDestination(kind=kind, name="team", url=url), now=0)
+
+
+def logged(engine, state):
+    return notifications.log(engine, None, state, Window()).items
+
+
+def test_retries_survive_a_kill_and_keep_their_id_and_a_valid_signature(settings, start_service, engine, receiver):
+    hook = add(engine, receiver.url("/secret-path"))
+    receiver.statuses["/secret-path"] = 500
+    notifier = start_service("notifier", retry_delays_s=[1] * 60, delivery_timeout_s=2)
+    with KafkaClient(settings) as kafka:
+        kafka.publish([alert("ada", reasons=["no diary for 9 days"])])
+    eventually(lambda: any(row["result"] == "HTTP 500" for row in logged(engine, "pending")))
+    notifier.kill()
+    receiver.statuses.clear()
+    notifier.start()
+    [delivery] = eventually(lambda: logged(engine, "delivered"))
+    requests = receiver.requests["/secret-path"]
+    assert len(requests) >= 2
+    for body, headers in requests:
+        payload = Webhook(hook.secret).verify(body, headers)
+        assert (headers["webhook-id"], payload["type"]) == (delivery["id"], "alert.raised")
+        assert (payload["data"]["user_id"], payload["data"]["risk"]) == ("ada", 0.74)
+        assert b"diary" not in body
+    assert "secret-path" not in notifier.log.read_text()
+
+
+def test_two_workers_send_each_alert_once_and_a_dead_receiver_delays_no_other(engine, receiver, deliver):
+    for url in (*[receiver.url("/hang")] * 10, f"http://127.0.0.1:{free_port()}", receiver.url("/alive")):
+        add(engine, url)
+    steps = [alert(str(number)) for number in range(20)]
+    deliver(steps, lambda: len(logged(engine, "delivered")) == 20, workers=2, delivery_timeout_s=60)
+    users = [json.loads(body)["data"]["user_id"] for body, _ in receiver.requests["/alive"]]
+    assert sorted(users) == sorted(step.user_id for step in steps)
+
+
+def test_redirect_and_silence_are_failures_that_end_in_the_log_and_can_be_resent(engine, receiver, deliver):
+    receiver.statuses["/moved"] = 307
+    for path in ("/moved", "/hang"):
+        add(engine, receiver.url(path))
+    deliver([alert("ada")], lambda: len(logged(engine, "failed")) == 2, retry_delays_s=[0.01], delivery_timeout_s=1)
+    failed = {row["result"]: row for row in logged(engine, "failed")}
+    assert {result: row["attempts"] for result, row in failed.items()} == {"HTTP 307": 2, "no answer within 1 s": 2}
+    assert "/elsewhere" not in receiver.requests
+
+    receiver.statuses.clear()
+    notifications.resend(engine, failed["HTTP 307"]["id"], time.time())
+    deliver([], lambda: logged(engine, "delivered"))
+    assert [headers["webhook-id"] for _, headers in receiver.requests["/moved"]] == [failed["HTTP 307"]["id"]] * 3
+
+
+def test_user_id_cannot_ping_or_link_in_slack(engine, receiver, deliver):
+    add(engine, receiver.url("/slack"), kind="slack")
+    deliver([alert("<!channel> & *all*")], lambda: logged(engine, "delivered"))
+    [(body, _)] = receiver.requests["/slack"]
+    shown = json.loads(body)["blocks"][0]["text"]
+    assert (shown["type"], "for &lt;!channel&gt; &amp; *all*:" in shown["text"]) == ("plain_text", True)
+    assert b"<!" not in body
+
+
+def test_mail_goes_singly_or_as_one_digest_with_the_highest_risk_first(engine, mailbox, deliver):
+    messages, smtp = mailbox
+    for name, hour in (("each", None), ("daily", 7)):
+        target = EmailDestination(kind="email", name=name, address=f"{name}@example.org", digest_hour_utc=hour)
+        notifications.add_destination(engine, target, now=0)
+    deliver([alert("zoë", risk=0.6), alert("bo", risk=0.9)], lambda: len(logged(engine, "delivered")) == 4, **smtp)
+    assert sorted((message["To"], message["Subject"]) for message in messages) == [
+        ("daily@example.org", "2 dropout alerts"),
+        *[("each@example.org", "Dropout alert raised")] * 2,
+    ]
+    [digest] = [message.get_content() for message in messages if message["To"].startswith("daily")]
+    assert digest.index("bo: risk 90%") < digest.index("zoë: risk 60%")
+
+
+def test_mail_is_not_sent_to_a_server_whose_certificate_is_unknown(engine, mailbox, deliver):
+    messages, smtp = mailbox
+    notifications.add_destination(engine, EmailDestination(kind="email", name="a", address="a@example.org"), now=0)
+    deliver([alert("ada")], lambda: logged(engine, "failed"), retry_delays_s=[], **smtp | {"smtp_ca_file": None})
+    assert messages == []
+
+
+def test_unencrypted_url_on_another_machine_needs_to_be_asked_for():
+    fields = {"kind": "webhook", "name": "team", "url": "http://receiver.invalid/hook"}
+    with pytest.raises(ValueError, match="unencrypted"):
+        WebDestination(**fields)
+    assert WebDestination(**fields, allow_http=True).url.scheme == "http"

@@ -1,0 +1,68 @@
+from datetime import timedelta
+
+import pytest
+
+from sleepstream.client.models import AlertAction, AlertFilter, Key
+from sleepstream.errors import InputError
+from sleepstream.store import alerts
+from sleepstream.store.errors import ConflictError
+from sleepstream.store.paging import Window
+from tests.store.events import START, alert, store
+
+NOW = (START + timedelta(30)).timestamp()
+KIM = Key(id="1", name="kim", role="clinician", user_id=None, created_at=START, revoked_at=None)
+
+
+def act(engine, user, action, **fields):
+    return alerts.act(engine, f"alert-{user}", AlertAction(action=action, **fields), KIM, NOW)
+
+
+def inbox(engine, now=NOW, **wanted):
+    """The users of all pages, as one string."""
+    found, cursor = "", None
+    while True:
+        page = alerts.inbox(engine, AlertFilter(**wanted), Window(2, cursor), now)
+        found += "".join(item.user_id for item in page.items)
+        if not (cursor := page.next_cursor):
+            assert page.total == len(found)
+            return found
+
+
+def test_inbox_sorts_filters_and_pages_through_equal_risks(engine):
+    risks = {"a": 0.5, "b": 0.9, "c": 0.5, "d": 0.5, "e": 0.1, "f": 0.95}
+    store(engine, [alert(user, n, risk=risk, module=n % 2) for n, (user, risk) in enumerate(risks.items())])
+    store(engine, [alert("f", 9, "resolved", resolution="returned")])
+    act(engine, "a", "assign", assignee="kim")
+    act(engine, "b", "acknowledge")
+    assert [inbox(engine, sort=sort) for sort in ("risk", "newest", "oldest")] == ["bdcae", "edcba", "abcde"]
+    assert [inbox(engine, state=state) for state in ("new", "acknowledged", "resolved")] == ["dcae", "b", "f"]
+    assert inbox(engine, assignee="kim") == "a"
+    assert inbox(engine, unassigned=True, min_risk=0.5) == "bdc"
+    assert inbox(engine, module=0) == "cae"
+
+
+def test_snoozed_alert_returns_by_itself(engine):
+    store(engine, [alert("a")])
+    assert act(engine, "a", "snooze", until=START + timedelta(31)).state == "snoozed"
+    assert (inbox(engine), inbox(engine, state="snoozed"), inbox(engine, now=NOW + 86400)) == ("", "a", "a")
+    with pytest.raises(InputError, match="within the next"):
+        act(engine, "a", "snooze", until=START)
+
+
+def test_peoples_work_survives_the_services_updates_and_replays(engine):
+    store(engine, [alert("a")])
+    act(engine, "a", "assign", assignee="kim")
+    act(engine, "a", "resolve", outcome="contacted")
+    store(engine, [alert("a"), alert("a", 2, "updated", risk=0.9)])
+    found = alerts.find(engine, "alert-a", NOW)
+    assert (found.state, found.assignee, found.risk, found.raised_at) == ("resolved", "kim", 0.9, START + timedelta(1))
+    assert act(engine, "a", "reopen").state == "new"
+    trail = [change.action for change in alerts.changes_after(engine, 0)]
+    assert trail == ["raised", "assign", "resolve", "updated", "reopen"]
+
+
+def test_alert_that_the_service_resolved_takes_an_outcome_but_cannot_be_reopened(engine):
+    store(engine, [alert("a"), alert("a", 2, "resolved", resolution="returned")])
+    assert act(engine, "a", "resolve", outcome="re-engaged").resolution == "returned"
+    with pytest.raises(ConflictError):
+        act(engine, "a", "reopen")

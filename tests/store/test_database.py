@@ -1,0 +1,49 @@
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from sleepstream.errors import InputError, SleepstreamError, UnavailableError
+from sleepstream.local.children import free_port
+from sleepstream.settings import Settings
+from sleepstream.store.database import open_database
+from sleepstream.store.tables import metadata
+
+
+def test_migrations_build_exactly_the_tables(engine):
+    with engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_new_sqlite_file_is_private_even_when_opened_by_several_at_once(tmp_path):
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(open_database, [Settings(home=tmp_path)] * 3))
+    assert {stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()} == {0o600}
+
+
+def test_database_of_a_later_release_is_left_alone(tmp_path):
+    with open_database(Settings(home=tmp_path)).begin() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(SleepstreamError, match="later release"):
+        open_database(Settings(home=tmp_path))
+
+
+def test_file_that_is_no_database_is_named_as_such(tmp_path):
+    (tmp_path / "sleepstream.db").write_text("user_id,date\n" * 100)
+    with pytest.raises(SleepstreamError, match="not a database"):
+        open_database(Settings(home=tmp_path))
+
+
+@pytest.mark.parametrize("url", ["mysql://me:hunter2@127.0.0.1/db", "hunter2", "sqlite://"])
+def test_unusable_url_is_refused_without_being_quoted(url):
+    with pytest.raises(InputError, match="must be postgresql://") as raised:
+        open_database(Settings(database_url=url))
+    assert "hunter2" not in str(raised.value)
+
+
+def test_server_that_is_away_is_reported_without_the_password():
+    with pytest.raises(UnavailableError) as raised:
+        open_database(Settings(database_url=f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db"))
+    assert "hunter2" not in str(raised.value)
