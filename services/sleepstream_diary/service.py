@@ -11,9 +11,9 @@ from sleepstream.events.base import Event
 from sleepstream.events.diary import DiaryPrediction, DiaryRecommendation
 from sleepstream.events.platform import ModelPublished
 from sleepstream.events.topics import DIARY_EVENTS
-from sleepstream.settings import Settings
 from sleepstream.streaming.service import Processor
 from sleepstream.streaming.worker import run
+from sleepstream_diary.settings import DiarySettings
 
 MODEL = Gauge("sleepstream_diary_model_info", "The model in use.", ["version", "simulated"])
 RATED = Counter("sleepstream_diary_rated_nights", "Predictions for nights with a reported quality.")
@@ -22,10 +22,6 @@ COVERED = Counter("sleepstream_diary_interval_covered", "Rated nights inside the
 FLAGGED = Counter("sleepstream_diary_flagged_nights", "Predictions with a flag.")
 ADVISED = Counter("sleepstream_diary_advised_nights", "Recommendations with at least one piece of advice.")
 _WATCHED_INTERVALS = {"50": 4, "80": 7, "90": 8}
-
-
-class DiarySettings(Settings):
-    allow_simulated_models: bool = False
 
 
 def observe(outputs: Sequence[Event]) -> None:

@@ -1,5 +1,229 @@
 """`sleepstream diary`."""
 
+import datetime as dt
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-app = typer.Typer()
+from sleepstream.cli.options import Columns, pairs
+from sleepstream.errors import InputError, SleepstreamError
+
+app = typer.Typer(help="Train, run, evaluate and publish sleep diary models.", no_args_is_help=True)
+
+Diary = Annotated[Path, typer.Argument(metavar="DIARY.csv", help="A table with a row for each user and night.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed and input give the same result.")]
+AllowSimulated = Annotated[
+    bool,
+    typer.Option(
+        "--allow-simulated",
+        envvar="SLEEPSTREAM_ALLOW_SIMULATED_MODELS",
+        help="The platform is a demo that serves them.",
+    ),
+]
+_QUIET_S = 3
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[Callable[[float], None]]:
+    """A bar in a terminal, and an occasional line in a log. Call the result with the share done."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    logged_at, logged_share = time.monotonic(), -1.0
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(label, total=1)
+
+        def show(share: float) -> None:
+            nonlocal logged_at, logged_share
+            bar.update(task, completed=share)
+            if bar.disable and share >= logged_share + 0.05 and time.monotonic() > logged_at + _QUIET_S:
+                logged_at, logged_share = time.monotonic(), share
+                typer.echo(f"{label}: {share:.0%}", err=True)
+
+        yield show
+
+
+@app.command()
+def train(
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    diary: Annotated[Path | None, typer.Argument(metavar="DIARY.csv", help="A row for each user and night.")] = None,
+    stored: Annotated[bool, typer.Option("--stored", help="Use the platform's diaries. Implies --hold-out.")] = False,
+    hold_out: Annotated[
+        bool, typer.Option("--hold-out", help="Keep a fifth of users for `publish` to judge on.")
+    ] = False,
+    seed: Seed = 0,
+    column: Columns = None,
+) -> None:
+    """Train a model, and print what it measured on held-out users."""
+    from sleepstream.diary.files import read_entries
+    from sleepstream.diary.promotion import is_held_out, real_diaries
+    from sleepstream.diary.training import fit
+    from sleepstream.diary.windows import Diaries
+
+    if stored == (diary is not None):
+        raise InputError("Give either a diary file or --stored")
+    with _progress("Training") as progress:
+        if diary:
+            diaries = Diaries.from_entries(read_entries(diary, pairs(column)))
+        else:
+            from sleepstream.settings import Settings
+            from sleepstream.store.database import open_database
+            from sleepstream.store.diaries import stored_entries
+
+            diaries = real_diaries(stored_entries(open_database(Settings.load())))
+        model = fit(diaries[~is_held_out(diaries)] if stored or hold_out else diaries, seed=seed, progress=progress)
+    model.save(out)
+    typer.echo(json.dumps({"version": model.version, "simulated": model.simulated, **model.figures}, indent=2))
+
+
+@app.command()
+def predict(
+    diary: Diary,
+    out: Annotated[Path, typer.Option(metavar="OUT.csv", help="The table to write.")],
+    model: Annotated[Path | None, typer.Option(help="From `train`. Without one, forecasts are own means.")] = None,
+    column: Columns = None,
+) -> None:
+    """Write the estimate, forecasts, intervals, reasons and advice for each entry."""
+    from sleepstream.diary.files import read_entries
+    from sleepstream.diary.model import DiaryModel, OwnMean
+    from sleepstream.diary.replay import prediction_table
+    from sleepstream.files.output import write_csv
+
+    loaded = DiaryModel.load(model) if model else OwnMean()
+    with _progress("Predicting") as progress:
+        write_csv(prediction_table(read_entries(diary, pairs(column)), loaded, progress), out)
+
+
+@app.command()
+def evaluate(
+    diary: Diary,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where report.json and report.html go.")],
+    folds: Annotated[int, typer.Option(min=2, help="Folds of users.")] = 10,
+    ablation_folds: Annotated[int, typer.Option(min=0, help="Each costs seven more trainings.")] = 2,
+    seed: Seed = 0,
+    column: Columns = None,
+) -> None:
+    """Cross-validate the model and the recommenders against the baselines."""
+    from sleepstream.diary.evaluation import cross_validation, report
+    from sleepstream.diary.files import read_entries
+    from sleepstream.diary.windows import Diaries
+
+    diaries = Diaries.from_entries(read_entries(diary, pairs(column)))
+    with _progress("Evaluating") as progress:
+        results = cross_validation.evaluate(
+            diaries, folds=folds, ablation_folds=ablation_folds, seed=seed, progress=progress
+        )
+    report.write_evaluation(out, results)
+    typer.echo(f"Mean squared error\n{report.error_table(results).round(3).to_string()}\nSee {out / 'report.html'}")
+
+
+@app.command()
+def simulate(
+    out: Annotated[Path, typer.Option(metavar="DIARY.csv", help="The table to write.")],
+    users: Annotated[int, typer.Option(min=1, max=100_000)] = 300,
+    days: Annotated[int, typer.Option(min=1, max=366)] = 20,
+    seed: Seed = 0,
+) -> None:
+    """Write made-up diaries that end today, to try the other commands on."""
+    from sleepstream.diary.files import entry_table
+    from sleepstream.diary.simulate import simulate_entries
+    from sleepstream.files.output import write_csv
+
+    write_csv(
+        entry_table(simulate_entries(users=users, days=days, seed=seed, last_date=dt.datetime.now(dt.UTC).date())), out
+    )
+
+
+@app.command()
+def publish(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="From `train`.")],
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIARY.csv", help="Judge on these, not the stored ones.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Publish without judging.")] = False,
+    allow_simulated: AllowSimulated = False,
+    column: Columns = None,
+) -> None:
+    """Put a model into service, if it beats the current one on held-out users."""
+    from sleepstream.client.kafka import KafkaClient
+    from sleepstream.diary.files import read_entries
+    from sleepstream.diary.model import MODEL_NAME, DiaryModel
+    from sleepstream.diary.promotion import judge, real_diaries, serving
+    from sleepstream.diary.windows import Diaries
+    from sleepstream.settings import Settings
+    from sleepstream.store.database import open_database
+    from sleepstream.store.diaries import stored_entries
+
+    candidate, settings = DiaryModel.load(model), Settings.load()
+    if candidate.simulated and not allow_simulated:
+        raise InputError(
+            f"{model.name} was trained on simulated data, which only a demo serves (see --allow-simulated)"
+        )
+    with KafkaClient(settings) as client:
+        current = serving(client.current_model(MODEL_NAME), allow_simulated=allow_simulated)
+        if current.version == candidate.version:
+            typer.echo(f"{candidate.version} is in service already.")
+            return
+        reason = "it was not judged"
+        if not force:
+            if against:
+                diaries = Diaries.from_entries(read_entries(against, pairs(column)))
+            else:
+                diaries = real_diaries(stored_entries(open_database(settings)))
+            promote, reason = judge(candidate, current, diaries)
+            if not promote:
+                raise SleepstreamError(f"{model.name} is not shown to be better: {reason}. See --against and --force")
+        client.publish([candidate.to_event()])
+    typer.echo(f"Published {candidate.version}: {reason}.")
+
+
+@app.command()
+def models() -> None:
+    """List the published models, oldest first. The last is in service."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from sleepstream.diary.model import MODEL_NAME
+    from sleepstream.diary.promotion import rolled_back_at
+    from sleepstream.settings import Settings
+    from sleepstream.store.database import open_database
+    from sleepstream.store.models import model_history
+
+    history = model_history(open_database(Settings.load()), MODEL_NAME)
+    figures = ("users", "nights", "forecast_mse", "estimate_mse")
+    table = Table("version", *figures, "note", box=None)
+    for event in history:
+        notes = ["simulated"] * event.simulated + ["rollback"] * bool(rolled_back_at(event))
+        table.add_row(event.version, *(str(event.figures.get(name, "")) for name in figures), ", ".join(notes))
+    Console(markup=False).print(
+        table if history else "No model has been published: the service gives own-mean forecasts."
+    )
+
+
+@app.command()
+def rollback(
+    to: Annotated[str | None, typer.Option(metavar="VERSION", help="One that `models` lists, or own-mean.")] = None,
+    allow_simulated: AllowSimulated = False,
+) -> None:
+    """Return to the model that the current one replaced."""
+    from sleepstream.client.kafka import KafkaClient
+    from sleepstream.diary import promotion
+    from sleepstream.diary.model import MODEL_NAME
+    from sleepstream.settings import Settings
+    from sleepstream.store.database import open_database
+    from sleepstream.store.models import model_history
+
+    settings = Settings.load()
+    with KafkaClient(settings) as client:
+        # The recorder may not have stored the latest yet.
+        published = [*model_history(open_database(settings), MODEL_NAME), client.current_model(MODEL_NAME)]
+        history = [event for event in published if event and (allow_simulated or not event.simulated)]
+        event = promotion.rollback(history, dt.datetime.now(dt.UTC), to)
+        client.publish([event])
+    typer.echo(f"Rolled back to {event.version}.")

@@ -23,10 +23,16 @@ class Distribution(NamedTuple):
     probabilities: Array
 
 
+def situations(earlier_ratings: Array) -> Array:
+    """0 without an earlier rating, 1 after a gap, 2 after a rated night. Each is calibrated on its own."""
+    rated = ~np.isnan(earlier_ratings)
+    return np.asarray(rated.any(0) + rated[-1].astype(int))
+
+
 @dataclass(frozen=True)
 class Calibration:
     widths: Array
-    """[without or with a rating in the window, level]: half-widths, in spreads."""
+    """[situation, level]: half-widths, in spreads."""
     ordinal: Array
     """An ordered logit's four cuts, its sharpness and the power of the spread."""
 
@@ -34,15 +40,15 @@ class Calibration:
     def uncalibrated(cls) -> Self:
         """Normal errors."""
         widths = [NormalDist().inv_cdf(0.5 + level / 2) * np.sqrt(np.pi / 2) for level in LEVELS]
-        return cls(np.array([widths, widths]), _PLAIN_ORDINAL)
+        return cls(np.array([widths] * 3), _PLAIN_ORDINAL)
 
     @classmethod
-    def fit(cls, predicted: Array, has_history: Array, quality: Array) -> Self:
+    def fit(cls, predicted: Array, situation: Array, quality: Array) -> Self:
         """Conformal quantiles and an ordered logit, from predictions for users that the predictor has not seen."""
         from scipy.optimize import minimize
 
         errors = np.abs(quality - predicted[0]) / predicted[1]
-        groups = [errors[has_history == group] for group in (False, True)]
+        groups = [errors[situation == group] for group in range(3)]
         widths = [
             np.quantile(group if len(group) >= _MIN_GROUP else errors, LEVELS, method="weibull") for group in groups
         ]
@@ -60,9 +66,9 @@ class Calibration:
         bounds = [(-6, 2), *[(0.05, 6)] * 3, (0.2, 10), (0, 2)]
         return cls(np.array(widths), ordinal(minimize(loss, [-1.5, 1, 1, 1, *_PLAIN_ORDINAL[4:]], bounds=bounds).x))
 
-    def distribution(self, predicted: Array, has_history: Array) -> Distribution:
+    def distribution(self, predicted: Array, situation: Array) -> Distribution:
         value, spread = predicted
-        half = self.widths.T[:, has_history.astype(int)] * spread
+        half = self.widths.T[:, situation] * spread
         low, high = np.maximum(value - half, -2), np.minimum(value + half, 2)
         return Distribution(value, low, high, _probabilities(predicted, self.ordinal))
 

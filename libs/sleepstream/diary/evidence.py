@@ -45,7 +45,7 @@ def weigh_advice(held_out: Sequence[tuple[Predictor, Diaries]], training: Diarie
         supported = departed.sum() >= _MIN_NIGHTS and len(np.unique(users[departed > 0])) >= _MIN_USERS
         if supported and (found := slope(expected, observed, users)).z >= _MIN_Z:
             trust[field] = round(min(found.value, 1.0), 3)
-    hours = training.nights[training.index[:, -1], COLUMN["lights_out"]] // 60
+    hours = training.last_nights[COLUMN["lights_out"]] // 60
     common = [
         hour
         for hour in range(24)
@@ -58,9 +58,8 @@ def _departures(predictor: Predictor, diaries: Diaries, fields: Sequence[str]) -
     """[field, (expected change, observed change, whether it was at least half a step), window]."""
     found = []
     for windows in diaries.blocks():
-        encoded, habit = predictor.encode(windows), habits(windows.values[:-1])
-        past = predictor.remember(encoded[:-1])
-        as_lived = predictor.predict(past, encoded[-1], View.PLAN)[0]
+        (past, night), habit = predictor.read(windows), habits(windows.values[:-1])
+        as_lived = predictor.predict(past, night, View.PLAN)[0]
         block = np.zeros((len(fields), 3, len(windows)))
         for row, field in enumerate(fields):
             column, plan = COLUMN[field], windows.values[-1].copy()
@@ -68,7 +67,7 @@ def _departures(predictor: Predictor, diaries: Diaries, fields: Sequence[str]) -
             known = ~np.isnan(departure) & (habit.nights[column] >= MIN_HABIT_NIGHTS)
             plan[column] = habit.usual[column]
             as_usual = predictor.predict(past, predictor.encoder.encode(plan, windows.day), View.PLAN)[0]
-            block[row] = as_lived - as_usual, windows.quality[-1] - as_usual, departure >= _STEP_SIZES[field] / 2
+            block[row] = as_lived - as_usual, windows.ratings[-1] - as_usual, departure >= _STEP_SIZES[field] / 2
             block[row] *= known
         found.append(block)
     return np.concatenate(found, -1)

@@ -1,8 +1,8 @@
-"""Diary tables in, prediction tables out."""
+"""Diaries as tables."""
 
 import datetime as dt
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,5 +68,4 @@ def _convert(table: Table, field: str) -> "pd.Series[Any]":
 
 def entry_table(entries: Iterable[DiaryEntry]) -> pd.DataFrame:
     """The table that `read_entries` reads back."""
-    rows: Sequence[dict[str, Any]] = [entry.model_dump(include=set(_COLUMNS), exclude_none=True) for entry in entries]
-    return pd.DataFrame(rows)
+    return pd.DataFrame([entry.model_dump(exclude={"id", "schema_version"}, exclude_none=True) for entry in entries])

@@ -12,7 +12,7 @@ from sleepstream.diary.calibration import Distribution
 from sleepstream.diary.history import History
 from sleepstream.diary.model import Model, OwnMean, published_model
 from sleepstream.diary.nights import COLUMN, FIELDS, NO_NIGHT, flag_names, pack_night
-from sleepstream.diary.windows import BLOCK, WINDOW_DAYS, Array, Windows
+from sleepstream.diary.windows import BLOCK, MEMORY_DAYS, WINDOW_DAYS, Array, Windows
 from sleepstream.events.base import derive_id
 from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommendation
 from sleepstream.events.platform import ModelPublished
@@ -67,8 +67,9 @@ class DiaryHandler:
 
     def _answer(self, questions: Sequence[_Question]) -> Iterator[Result]:
         records = np.frombuffer(b"".join([question.window for question in questions]), "<f2")
-        records = records.reshape(len(questions), WINDOW_DAYS, -1)
-        windows = Windows.from_nights(records[:, :, : len(FIELDS)], np.array([question.day for question in questions]))
+        records = records.reshape(len(questions), MEMORY_DAYS + 1, -1)
+        days = np.array([question.day for question in questions])
+        windows = Windows.from_nights(records[:, -WINDOW_DAYS:, : len(FIELDS)], records[:, :, COLUMN["quality"]], days)
         results = self.model.predict(windows)
         reported = windows.values[-1, _REPORTED].T.round(3)
         version, simulated = self.model.version, self.model.simulated
@@ -130,7 +131,7 @@ def _qualities(distribution: Distribution) -> list[dict[str, Any]]:
 
 def _reasons(contributions: Array, fields: Sequence[str]) -> list[list[dict[str, Any]]]:
     count = contributions.shape[-1]
-    effects = np.ascontiguousarray(contributions[::-1].reshape(WINDOW_DAYS * len(fields), count).T).round(3)
+    effects = np.ascontiguousarray(contributions[::-1].reshape(len(contributions) * len(fields), count).T).round(3)
     sizes, windows = np.abs(effects), np.arange(count)
     reasons: list[list[dict[str, Any]]] = [[] for _ in windows]
     for _ in range(MAX_REASONS if fields else 0):

@@ -2,10 +2,10 @@
 
 import msgspec
 
-from sleepstream.diary.nights import NIGHT_BYTES
-from sleepstream.diary.windows import WINDOW_DAYS
+from sleepstream.diary.nights import NIGHT_BYTES, NO_NIGHT, QUALITY_BYTES
+from sleepstream.diary.windows import MEMORY_DAYS, WINDOW_DAYS
 
-KEPT_NIGHTS = 60
+KEPT_NIGHTS = 64
 _BLOCK_DAYS = 32
 
 
@@ -37,21 +37,25 @@ class History(msgspec.Struct, gc=False):
             del nights[dropped]
             block, bit = divmod(dropped, _BLOCK_DAYS)
             self.forgotten[block] = self.forgotten.get(block, 0) | 1 << bit
+        rating_changed = (before or NO_NIGHT)[QUALITY_BYTES] != night[QUALITY_BYTES]
+        reach = MEMORY_DAYS + 1 if rating_changed else WINDOW_DAYS
+        if max(nights) == day:
+            return [day]
         # A later night that has lost part of its window keeps its result, which saw more.
-        later = [other for other in range(day + 1, day + WINDOW_DAYS) if other in nights and self.is_complete(other)]
+        later = [other for other in range(day + 1, day + reach) if other in nights and self.is_complete(other)]
         for other in later:
             nights[other] = nights[other][:NIGHT_BYTES] + tag
         return [day, *later]
 
     def window(self, day: int, absent: bytes) -> bytes:
-        """The ten records up to `day`, end to end."""
+        """The records of `day` and the MEMORY_DAYS before it, end to end."""
         get = self.nights.get
-        return b"".join([get(other, absent) for other in range(day + 1 - WINDOW_DAYS, day + 1)])
+        return b"".join([get(other, absent) for other in range(day - MEMORY_DAYS, day + 1)])
 
     def is_complete(self, day: int) -> bool:
         """No night in this day's window has been forgotten."""
         if not self.forgotten:
             return True
-        block, bit = divmod(day + 1 - WINDOW_DAYS, _BLOCK_DAYS)
+        block, bit = divmod(day - MEMORY_DAYS, _BLOCK_DAYS)
         bits = self.forgotten.get(block, 0) | self.forgotten.get(block + 1, 0) << _BLOCK_DAYS
-        return not bits >> bit & (1 << WINDOW_DAYS) - 1
+        return not bits >> bit & (1 << MEMORY_DAYS + 1) - 1

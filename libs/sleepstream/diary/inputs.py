@@ -10,13 +10,13 @@ import numpy as np
 
 from sleepstream.diary.clock import DAY_MIN
 from sleepstream.diary.nights import AMOUNTS, COLUMN, MEASURES, RATINGS, TIMES, YES_NO
-from sleepstream.diary.windows import Array, Diaries
+from sleepstream.diary.windows import Array, Diaries, Windows
 
+CHOICES = ("lights_out", "wind_down_min", "nap_min", "alcohol", "caffeine", "nicotine", "exercise", "lights_on")
 # Settled before the user falls asleep, or by their surroundings. The rest are consequences of the night.
-PLANNED = (
-    *("lights_out", "wind_down_min", "nap_min", "alcohol", "caffeine", "nicotine", "exercise", "sleeping_pills"),
-    *("lights_on", "noise", "pain", "temperature", "slept_with_partner"),
-)
+PLANNED = (*CHOICES, "sleeping_pills", "noise", "pain", "temperature", "slept_with_partner")
+# Their usual values say what kind of sleeper a user is.
+TRAITS = ("quality", "sol_min", "waso_min", "tst_min", "lights_out", "final_wake")
 CALENDAR = ("weekday", "season")
 _MIN_NIGHTS = 10
 _YEAR_DAYS = 365.2425
@@ -76,9 +76,9 @@ class Encoder:
     @classmethod
     def fit(cls, diaries: Diaries, *, cyclic: bool = True) -> Self:
         """Keeps the inputs that vary in these diaries; a model ignores what it has never seen."""
-        values, days = diaries.nights[diaries.index[:, -1]].T, diaries.day
+        values, days = diaries.last_nights, diaries.day
         # From part of a year, the season's effect on the rest would be a guess.
-        whole_year = len(np.unique(days % _YEAR_DAYS * 12 // _YEAR_DAYS)) == 12
+        whole_year = np.histogram(days % _YEAR_DAYS, 12, (0, _YEAR_DAYS))[0].min() >= max(_MIN_NIGHTS, len(days) / 100)
         kept = {}
         for name, (field, transform) in _ALL_INPUTS.items():
             if name.endswith(".plain" if cyclic else (".sin", ".cos")) or (field == "season" and not whole_year):
@@ -104,6 +104,14 @@ class Encoder:
         return list(dict.fromkeys(self.input_fields))
 
     @cached_property
+    def choices(self) -> Array:
+        return np.flatnonzero(np.isin(self.input_fields, CHOICES))
+
+    @cached_property
+    def traits(self) -> Array:
+        return np.flatnonzero(np.isin(self.input_fields, TRAITS))
+
+    @cached_property
     def by_field(self) -> Array:
         """[field, input]: sums each field's inputs."""
         return np.asarray(np.equal.outer(self.fields, self.input_fields), float)
@@ -112,6 +120,12 @@ class Encoder:
     def visible(self) -> Array:
         """[view, 2 * input, 1]: multiplies an encoded night to hide what a view must not see."""
         return np.array([[view.sees(field) for field in self.input_fields] * 2 for view in View], float)[..., None]
+
+    def encode_windows(self, windows: Windows) -> tuple[Array, Array]:
+        """The encoded days, and the ratings as [day, z-score or mask, window]."""
+        rated = ~np.isnan(windows.ratings)
+        scores = np.where(rated, (windows.ratings - self.mean[0]) / self.scale[0], 0)
+        return self.encode(windows.values, windows.days), np.stack([scores, rated], 1)
 
     def encode(self, values: Array, days: Array) -> Array:
         """[..., field, window] to [..., 2 * input, window]: z-scores, 0 where unknown, then 1 where known."""

@@ -1,69 +1,94 @@
 """The linear path beside the LSTM: ridge regression on summaries of the window.
 
-Encoded nights are [day, 2 * input, window], and the first input is quality.
+Encoded days are [day, 2 * input, window], with quality as the first input. Encoded ratings are [day, 2, window].
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from sleepstream.diary.inputs import CALENDAR, Encoder, View
-from sleepstream.diary.windows import WINDOW_DAYS, Array
+from sleepstream.diary.windows import MEMORY_DAYS, WINDOW_DAYS, Array
 
-_AGE = np.arange(WINDOW_DAYS - 2, -1, -1)
+_AGE = np.arange(MEMORY_DAYS, 0, -1)
 # Means of past ratings. Each counts some imaginary average nights too, so that a short history says less.
-_POOL_WEIGHTS = np.array([_AGE >= 0, _AGE >= 0, _AGE >= 0, 0.75**_AGE, _AGE == 6], float)
-_POOL_PRIORS = np.array([2, 0.5, 6, 1, 1])[:, None]
+_POOL_WEIGHTS = np.array([_AGE > 0, _AGE > 0, _AGE > 0, 0.75 ** (_AGE - 1), _AGE % 7 == 0], float)
+_POOL_PRIORS = np.array([0, 0.5, 6, 1, 1])[:, None]
+# The first mean counts more of them the more the user's ratings vary.
+_POOL_PRIORS_PER_VARIANCE = np.array([2.5, 0, 0, 0, 0])[:, None]
+_DESCRIPTORS = 4
 _PENALTIES = 10.0 ** np.arange(7, 0.9, -0.5)
 
 
-def summarise(history: Array) -> Array:
-    """[feature, window]: each input's habit and last value, means of the ratings, their spread, and a constant."""
-    scores, mask = np.split(history, 2, axis=1)
-    quality, rated = scores[:, 0], mask[:, 0]
+class _Pools(NamedTuple):
+    sizes: Array
+    count: Array
+    variance: Array
+
+
+def _pools(ratings: Array) -> _Pools:
+    quality, rated = ratings[:, 0], ratings[:, 1]
     count = rated.sum(0)
-    pools = _POOL_WEIGHTS @ quality / (_POOL_WEIGHTS @ rated + _POOL_PRIORS)
-    deviation = np.abs(quality - quality.sum(0) / np.maximum(count, 1)) * rated
-    spread = (deviation.sum(0) + 1) / (np.maximum(count - 1, 0) + 2)
-    habit = scores.sum(0) / (mask.sum(0) + 1)
-    return np.vstack([habit, scores[-1], pools, 1 / (1 + count), spread, np.ones_like(count)])
+    squares = np.square(quality).sum(0) - np.square(quality.sum(0)) / np.maximum(count, 1)
+    variance = (squares + 1) / (np.maximum(count, 1) + 1)
+    return _Pools(_POOL_WEIGHTS @ rated + _POOL_PRIORS + _POOL_PRIORS_PER_VARIANCE * variance, count, variance)
 
 
-def features(summary: Array, night: Array) -> Array:
-    """The summary, the last night, and the habit where that night is known: with it a weight can mean "than usual"."""
-    inputs = len(night) // 2
-    return np.vstack([summary, night, summary[:inputs] * night[inputs:]])
+def summarise(history: Array, ratings: Array) -> Array:
+    """[feature, window]: each input's habit and last value, means and descriptors of the ratings, and a constant."""
+    inputs = history.shape[1] // 2
+    totals = history.sum(0)
+    sizes, count, variance = _pools(ratings)
+    descriptors = [1 / (1 + count), np.sqrt(variance), ratings[-1, 1], count / MEMORY_DAYS, np.ones_like(count)]
+    habit = totals[:inputs] / (totals[inputs:] + 1)
+    return np.concatenate([habit, history[-1, :inputs], _POOL_WEIGHTS @ ratings[:, 0] / sizes, descriptors])
 
 
-def gradient(weights: Array, history: Array, night: Array) -> Array:
-    """[day, input, window]: the slope of `weights @ features` in each z-score, holding the ratings' spread."""
-    inputs = len(night) // 2
-    mask = history[:, inputs:]
-    habit, last, pools, _, tonight, _, usual = np.split(
-        weights[:, None], np.cumsum([inputs, inputs, len(_POOL_PRIORS), 3, inputs, inputs])
+def features(encoder: Encoder, summary: Array, night: Array) -> Array:
+    """The summary, the last night, and two kinds of product.
+
+    The habit where the night is known lets a weight mean "than usual". Each choice's departure from habit times each
+    trait lets its effect be personal, which an LSTM needs many times as many nights to find.
+    """
+    inputs = len(encoder)
+    habit = summary[:inputs]
+    usual = habit * night[inputs:]
+    personal = (night[:inputs] - usual)[encoder.choices, None] * habit[encoder.traits]
+    return np.concatenate([summary, night, usual, personal.reshape(-1, night.shape[-1])])
+
+
+def gradient(encoder: Encoder, weights: Array, history: Array, ratings: Array, night: Array) -> tuple[Array, Array]:
+    """Slopes of `weights @ features` as [day, input, window], and in the ratings, holding their variance."""
+    inputs, choices, traits = len(encoder), encoder.choices, encoder.traits
+    of_habit, of_last, of_pools, _, of_night, _, of_usual, of_personal = np.split(
+        weights[:, None], np.cumsum([inputs, inputs, len(_POOL_PRIORS), _DESCRIPTORS + 1, inputs, inputs, inputs])
     )
-    slopes = np.empty((WINDOW_DAYS, inputs, night.shape[-1]))
-    slopes[:-1] = (habit + usual * night[inputs:]) / (mask.sum(0) + 1)
-    slopes[-2] += last
-    slopes[:-1, 0] += _POOL_WEIGHTS.T @ (pools / (_POOL_WEIGHTS @ mask[:, 0] + _POOL_PRIORS))
-    slopes[-1] = tonight
-    return slopes
+    totals, known = history.sum(0), night[inputs:]
+    nights = totals[inputs:] + 1
+    habit, personal = totals[:inputs] / nights, of_personal.reshape(len(choices), len(traits))
+    in_departure = np.zeros_like(habit)
+    in_departure[choices] = personal @ habit[traits]
+    in_habit = of_habit + (of_usual - in_departure) * known
+    in_habit[traits] += personal.T @ (night[:inputs] - habit * known)[choices]
+    slopes = np.empty((WINDOW_DAYS, *habit.shape))
+    slopes[:-1] = in_habit / nights
+    slopes[-2] += of_last
+    slopes[-1] = of_night + in_departure
+    return slopes, _POOL_WEIGHTS.T @ (of_pools / _pools(ratings).sizes)
 
 
-def feature_groups(encoder: Encoder, view: View, *, constant_only: bool, mask: bool) -> Array:
-    """Features that share a penalty have one number. Group 0 is hardly penalised, and -1 is hidden from the view."""
+def feature_groups(encoder: Encoder, view: View, *, mask: bool) -> Array:
+    """Features that share a penalty have one number. Group 0, the user's level and the constant, is hardly penalised, and -1 is left out."""
     fields = encoder.input_fields
     past = [1 if field == "quality" else -1 if field in CALENDAR else 2 for field in fields]
-    seen = np.array([view.sees(field) for field in fields])
-    calendar = np.isin(fields, CALENDAR)
-    tonight = np.where(seen, np.where(calendar, 3, 4), -1)
-    context = np.where(seen & ~calendar, 5, -1)
-    known = context if mask else np.full_like(context, -1)
-    groups = np.concatenate([past, past, [0], [1] * (len(_POOL_PRIORS) + 1), [0], tonight, known, context])
-    if constant_only:
-        return np.where(np.arange(len(groups)) == np.flatnonzero(groups == 0)[-1], 0, -1)
-    return groups
+    ratings = [0] + [1] * (len(_POOL_PRIORS) - 1 + _DESCRIPTORS)
+    seen, calendar = np.array([view.sees(field) for field in fields]), np.isin(fields, CALENDAR)
+    night = np.where(seen, np.where(calendar, 3, 4), -1)
+    usual = np.where(seen & ~calendar, 5, -1)
+    known = usual if mask else np.full_like(usual, -1)
+    personal = np.repeat(np.where(seen[encoder.choices], 6, -1), len(encoder.traits))
+    return np.concatenate([past, past, ratings, [0], night, known, usual, personal])
 
 
 @dataclass(frozen=True)
@@ -83,7 +108,8 @@ class CrossRidge:
         used = groups >= 0
         groups = groups[used]
         held_grams = self.grams[:, used][:, :, used]
-        held_moments = np.array([(fold @ target)[used] for fold, target in zip(self.folds, targets, strict=True)])
+        pairs = zip(self.folds, targets, strict=True)
+        held_moments = np.array([np.einsum("fn,n->f", fold, target)[used] for fold, target in pairs])
         grams = held_grams.sum(0) - np.concatenate([held_grams, np.zeros_like(held_grams[:1])])
         moments = held_moments.sum(0) - np.concatenate([held_moments, np.zeros_like(held_moments[:1])])
 

@@ -1,4 +1,4 @@
-"""Training the paper's stacked LSTM with PyTorch, on what the linear path leaves unexplained."""
+"""Training the paper's stacked LSTM with PyTorch, on how far each night lies from its user's level."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -27,7 +27,11 @@ class SleepLstm(nn.Module):
         self.layers = nn.ModuleList(
             nn.LSTM(below, above) for below, above in zip([inputs, *units], units, strict=False)
         )
-        # At zero, training starts from the linear path's answer.
+        with torch.no_grad():
+            for layer, size in zip(self.layers, units, strict=True):
+                # Forget gates start open, so that the first steps already see the whole window.
+                layer.get_parameter("bias_hh_l0")[size : 2 * size] += 2
+        # At zero, training starts from the user's level.
         self.head = nn.Parameter(torch.zeros(len(View), 2, units[-1] + 1))
 
     def forward(self, history: Tensor, nights: Tensor) -> Tensor:
@@ -43,15 +47,15 @@ class SleepLstm(nn.Module):
         for layer in self.layers:
             from_input, from_hidden, bias, second_bias = layer.parameters()
             gates = torch.cat([from_input, from_hidden, (bias + second_bias)[:, None]], 1).chunk(4)
-            layers.append(Layer(torch.cat([gates[place] for place in (0, 1, 3, 2)]).detach().double().numpy()))
+            layers.append(Layer(torch.cat([gates[place] for place in (0, 1, 3, 2)]).detach().numpy()))
         return Network(layers, self.head.detach().double().numpy())
 
 
 @dataclass(frozen=True)
 class Examples:
     diaries: Diaries
-    linear: Array
-    """[view, output, window]: the linear path's predictions, made without these windows' users."""
+    levels: Array
+    """[view, output, window]: predictions from the user's shrunken mean rating alone."""
     checked: Array
     """Which windows are kept out of training, to decide when it stops."""
 
@@ -75,16 +79,17 @@ def fit_network(
     blanks = encoder.encode(np.full((diaries.nights.shape[1], len(blank_days)), np.nan), blank_days).T
     # A day without an entry still has its place in the calendar.
     blank_rows = len(table) + np.add.outer(calendar_days, np.arange(WINDOW_DAYS))
-    index = torch.from_numpy(np.where(diaries.index == len(table) - 1, blank_rows, diaries.index))
+    rows = diaries.index[:, -WINDOW_DAYS:]
+    index = torch.from_numpy(np.where(rows == len(table) - 1, blank_rows, rows))
     nights = torch.from_numpy(np.concatenate([table, blanks.astype(np.float32)]))
     if not mask:
         nights[:, len(encoder) :] = 0
     visible = torch.from_numpy(encoder.visible).float().mT
-    quality, linear = torch.from_numpy(diaries.quality).float(), torch.from_numpy(examples.linear).float()
+    quality, levels = torch.from_numpy(diaries.quality).float(), torch.from_numpy(examples.levels).float()
 
     def loss(model: nn.Module, rows: Tensor) -> Tensor:
         days = nights[index[rows].T]
-        value, spread = (linear[..., rows] + model(days[:-1], days[-1] * visible)).unbind(1)
+        value, spread = (levels[..., rows] + model(days[:-1], days[-1] * visible)).unbind(1)
         error = quality[rows] - value
         total: Tensor = (
             error.square().mean() + spread_loss * _SPREAD_WEIGHT * (error.detach().abs() - spread).square().mean()

@@ -14,12 +14,12 @@ import numpy as np
 import safetensors.numpy
 
 from sleepstream.diary.advice import STEPS, Evidence, Suggestions, suggest
-from sleepstream.diary.calibration import Calibration, Distribution
+from sleepstream.diary.calibration import Calibration, Distribution, situations
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.network import Layer, Network
 from sleepstream.diary.nights import FIELDS
 from sleepstream.diary.predictor import Predictor
-from sleepstream.diary.windows import WINDOW_DAYS, Array, Windows
+from sleepstream.diary.windows import MEMORY_DAYS, WINDOW_DAYS, Array, Windows
 from sleepstream.errors import InputError
 from sleepstream.events.platform import ModelPublished
 from sleepstream.events.topics import MAX_EVENT_BYTES
@@ -35,7 +35,9 @@ class Results(NamedTuple):
     forecast: Distribution
     next_forecast: Distribution
     contributions: Array
-    """[day, field, window], for the model's `fields`: the estimate's gradient times the z-score."""
+    """[day, field, window], for the model's `fields`: the estimate's gradient times the z-score.
+
+    The first day stands for all days before the window."""
     suggestions: Suggestions
 
 
@@ -73,24 +75,22 @@ class DiaryModel:
     def may_have_seen(self, user_ids: Iterable[str]) -> Array:
         return self.trained_buckets[user_buckets(user_ids, len(self.trained_buckets))]
 
-    def forecast(self, windows: Windows) -> Array:
-        """The forecast's value alone."""
-        encoded = self.predictor.encode(windows)
-        return np.asarray(self.predictor.predict(self.predictor.remember(encoded[:-1]), encoded[-1], View.FORECAST)[0])
-
     def predict(self, windows: Windows) -> Results:
         predictor, encoder = self.predictor, self.predictor.encoder
-        encoded = predictor.encode(windows)
-        past, estimate, slopes = predictor.explain(encoded)
-        following = predictor.remember(encoded[1:])
+        days, ratings = encoder.encode_windows(windows)
+        past, estimate, slopes, from_older_ratings = predictor.explain(days, ratings)
+        contributions = np.zeros((WINDOW_DAYS + 1, len(self.fields), len(windows)))
+        contributions[0, 0] = from_older_ratings
+        contributions[1:] = encoder.by_field @ (slopes * days[:, : len(encoder)])
+        following = predictor.remember(days[1:], ratings[1:])
         unknown_night = encoder.encode(np.full_like(windows.values[0], np.nan), windows.day + 1)
-        rated = ~np.isnan(windows.quality)
-        rated_before, forecasting = rated[:-1].any(0), self.calibrations[View.FORECAST]
+        situation, next_situation = situations(windows.ratings[:-1]), situations(windows.ratings[1:])
+        forecasting = self.calibrations[View.FORECAST]
         return Results(
-            self.calibrations[View.ESTIMATE].distribution(estimate, rated_before),
-            forecasting.distribution(predictor.predict(past, encoded[-1], View.FORECAST), rated_before),
-            forecasting.distribution(predictor.predict(following, unknown_night, View.FORECAST), rated[1:].any(0)),
-            encoder.by_field @ (slopes * encoded[:, : len(encoder)]),
+            self.calibrations[View.ESTIMATE].distribution(estimate, situation),
+            forecasting.distribution(predictor.predict(past, days[-1], View.FORECAST), situation),
+            forecasting.distribution(predictor.predict(following, unknown_night, View.FORECAST), next_situation),
+            contributions,
             suggest(predictor, self.evidence, following, windows.values[1:], windows.day + 1),
         )
 
@@ -123,7 +123,9 @@ class DiaryModel:
                 )
             model = cls._assemble(msgspec.json.decode(text, type=_Header), arrays)
             with np.errstate(all="raise", under="ignore"):
-                model.predict(Windows(np.ones((WINDOW_DAYS, len(FIELDS), 2)), np.array([1, 2])))
+                model.predict(
+                    Windows(np.ones((WINDOW_DAYS, len(FIELDS), 2)), np.ones((MEMORY_DAYS + 1, 2)), np.array([1, 2]))
+                )
         except InputError:
             raise
         except (safetensors.SafetensorError, LookupError, ValueError, TypeError, ArithmeticError, msgspec.MsgspecError):
@@ -170,7 +172,7 @@ class DiaryModel:
 
 
 class OwnMean:
-    """The mean of the user's ratings in the window, or 0 without any. Its intervals are not calibrated."""
+    """The mean of the user's ratings of the last four weeks, or 0 without any. Its intervals are not calibrated."""
 
     version = "own-mean"
     simulated = False
@@ -180,16 +182,13 @@ class OwnMean:
     def may_have_seen(self, user_ids: Iterable[str]) -> Array:
         return np.array([False for _ in user_ids], bool)
 
-    def forecast(self, windows: Windows) -> Array:
-        return self._from_ratings(windows.quality[:-1]).value
-
     def predict(self, windows: Windows) -> Results:
-        forecast, nothing = self._from_ratings(windows.quality[:-1]), np.zeros((len(STEPS), len(windows)))
+        forecast, nothing = self._from_ratings(windows.ratings[:-1]), np.zeros((len(STEPS), len(windows)))
         return Results(
             forecast,
             forecast,
-            self._from_ratings(windows.quality[1:]),
-            np.zeros((WINDOW_DAYS, 0, len(windows))),
+            self._from_ratings(windows.ratings[1:]),
+            np.zeros((WINDOW_DAYS + 1, 0, len(windows))),
             Suggestions(nothing, nothing, nothing),
         )
 
@@ -200,7 +199,7 @@ class OwnMean:
         count = np.maximum((~np.isnan(ratings)).sum(0), 1)
         # Ratings lie about 0.6 from their user's mean, which is itself known only from `count` nights.
         predicted = np.array([np.nansum(ratings, axis=0) / count, 0.6 * np.sqrt(1 + 1 / count)])
-        return self._calibration.distribution(predicted, count > 0)
+        return self._calibration.distribution(predicted, situations(ratings))
 
 
 Model = DiaryModel | OwnMean

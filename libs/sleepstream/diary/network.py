@@ -1,7 +1,4 @@
-"""The stacked LSTM, forwards and backwards, in NumPy: serving needs no PyTorch.
-
-Double precision keeps results, once rounded, the same whatever the size of the batch.
-"""
+"""The stacked LSTM, forwards and backwards, in NumPy: serving needs no PyTorch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +8,29 @@ from typing import NamedTuple
 import numpy as np
 
 from sleepstream.diary.windows import Array
+
+_TILE = 32
+
+
+def _multiply(weights: Array, columns: Array, out: Array) -> None:
+    """A matrix product in tiles of one shape.
+
+    BLAS orders its sums by the shape of the call. In single precision that would let a batch's size show in results.
+    """
+    whole, rest = divmod(columns.shape[1], _TILE)
+    if whole:
+        tiles, products = (
+            array[:, : whole * _TILE].reshape(-1, whole, _TILE).swapaxes(0, 1) for array in (columns, out)
+        )
+        np.matmul(weights, tiles, out=products)
+    if rest:
+        padded = np.zeros((len(columns), _TILE), np.float32)
+        padded[:, :rest] = columns[:, -rest:]
+        out[:, -rest:] = (weights @ padded)[:, :rest]
+
+
+def _empty(*shape: int) -> Array:
+    return np.empty(shape, np.float32)
 
 
 class Trace(NamedTuple):
@@ -34,19 +54,19 @@ class Layer:
     @cached_property
     def _halved(self) -> Array:
         # sigmoid(x) = (tanh(x / 2) + 1) / 2, so one tanh serves all four gates.
-        return self.weights * np.repeat([0.5, 0.5, 0.5, 1], self.units)[:, None]
+        return (self.weights * np.repeat([0.5, 0.5, 0.5, 1], self.units)[:, None]).astype(np.float32)
 
     def run(self, inputs: Array, state: Array | None) -> Trace:
         steps, width, count = inputs.shape
         units = self.units
-        joined = np.empty((steps + 1, width + units + 1, count))
+        joined = _empty(steps + 1, width + units + 1, count)
         joined[:-1, :width] = inputs
         joined[:, -1] = 1
-        hidden, cell = joined[:, width:-1], np.empty((steps + 1, units, count))
+        hidden, cell = joined[:, width:-1], _empty(steps + 1, units, count)
         hidden[0], cell[0] = (0, 0) if state is None else state
-        squashed, gates = np.empty((steps, units, count)), np.empty((steps, 4, units, count))
+        squashed, gates = _empty(steps, units, count), _empty(steps, 4, units, count)
         for step, gate in enumerate(gates):
-            np.matmul(self._halved, joined[step], out=gate.reshape(-1, count))
+            _multiply(self._halved, joined[step], gate.reshape(-1, count))
             np.tanh(gate, out=gate)
             sigmoids = gate[:3]
             sigmoids += 1
@@ -56,13 +76,15 @@ class Layer:
             np.multiply(gate[2], np.tanh(new_cell, out=squashed[step]), out=hidden[step + 1])
         return Trace(hidden, cell, squashed, gates)
 
-    def backward(self, traces: Sequence[Trace], output_slopes: Array) -> Array:
-        """Slopes in the inputs of consecutive runs, given those in their outputs."""
+    def backward(self, traces: Sequence[Trace], output_slopes: Array, wanted: int) -> Array:
+        """Slopes in the first `wanted` inputs of consecutive runs, given those in their outputs."""
         units = self.units
         steps = [step for trace in traces for step in zip(trace.cell, trace.squashed_cell, trace.gates, strict=False)]
         count = output_slopes.shape[-1]
-        slopes = np.empty((len(steps), self.weights.shape[1] - 1, count))
-        in_gates, in_cell, from_later = np.empty((4, units, count)), np.zeros((units, count)), np.zeros(1)
+        weights = np.concatenate([self.weights[:, :wanted], self.weights[:, -units - 1 : -1]], 1).T.copy()
+        slopes = _empty(len(steps), len(weights), count)
+        in_gates = _empty(4, units, count)
+        in_cell, from_later = np.zeros((2, units, count), np.float32)
         for step, (cell, squashed, gate) in reversed(list(enumerate(steps))):
             in_hidden = output_slopes[step] + from_later
             np.multiply(in_hidden, squashed, out=in_gates[2])
@@ -73,7 +95,8 @@ class Layer:
             in_gates[:3] *= gate[:3]
             in_gates[:3] *= 1 - gate[:3]
             in_cell *= gate[1]
-            from_later = np.matmul(self.weights[:, :-1].T, in_gates.reshape(-1, count), out=slopes[step])[-units:]
+            _multiply(weights, in_gates.reshape(-1, count), slopes[step])
+            from_later = slopes[step, -units:]
         return slopes[:, :-units]
 
 
@@ -81,7 +104,10 @@ class Layer:
 class Network:
     layers: list[Layer]
     head: Array
-    """[view, output, unit + 1]: corrections to the linear path's quality and spread; the bias comes last."""
+    """[view, output, unit + 1]: what is added to the linear path's quality and spread; the bias comes last."""
+
+    def scaled(self, share: Array | float) -> "Network":
+        return Network(self.layers, self.head * share)
 
     def run(self, inputs: Array, states: Sequence[Array] | None = None) -> list[Trace]:
         traces = []
@@ -93,12 +119,14 @@ class Network:
     def output(self, traces: Sequence[Trace], view: int) -> Array:
         return np.asarray(self.head[view, :, :-1] @ traces[-1].hidden[-1] + self.head[view, :, -1:])
 
-    def gradient(self, runs: Sequence[Sequence[Trace]], view: int) -> Array:
+    def gradient(self, runs: Sequence[Sequence[Trace]], view: int, inputs: int) -> Array:
         """[step, input, window]: the slope of the quality at the end of consecutive runs."""
-        slopes = np.zeros((sum(len(run[-1].gates) for run in runs), *runs[-1][-1].hidden.shape[1:]))
+        slopes = np.zeros((sum(len(run[-1].gates) for run in runs), *runs[-1][-1].hidden.shape[1:]), np.float32)
         slopes[-1] = self.head[view, 0, :-1, None]
         for place, layer in reversed(list(enumerate(self.layers))):
-            slopes = layer.backward([run[place] for run in runs], slopes)
+            slopes = layer.backward(
+                [run[place] for run in runs], slopes, self.layers[place - 1].units if place else inputs
+            )
         return slopes
 
 

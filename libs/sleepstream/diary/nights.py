@@ -52,6 +52,7 @@ _ROUNDING_MIN = 30
 # Half precision holds every whole minute of a day exactly.
 _NIGHT = struct.Struct(f"<{len(FIELDS)}eH")
 NIGHT_BYTES = _NIGHT.size
+QUALITY_BYTES = slice(0, 2)
 NO_NIGHT = _NIGHT.pack(*[nan] * len(FIELDS), 0)
 _UNANSWERED = dict.fromkeys(FIELDS, nan)
 

@@ -1,4 +1,4 @@
-"""The linear path and the LSTM together. The nine earlier days are read once, for any number of last nights."""
+"""The linear path and the LSTM together. The earlier days are read once, for any number of last nights."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 from sleepstream.diary import linear
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.network import Network, Trace, final_states
-from sleepstream.diary.windows import Array, Windows
+from sleepstream.diary.windows import WINDOW_DAYS, Array, Windows
 
 _MIN_SPREAD = 0.15
 
@@ -28,6 +28,8 @@ class Explained(NamedTuple):
     estimate: Array
     slopes: Array
     """[day, input, window]: of the estimate in each z-score; 0 for what it does not see."""
+    from_older_ratings: Array
+    """What the ratings before the window add to the estimate."""
 
 
 @dataclass(frozen=True)
@@ -39,30 +41,33 @@ class Predictor:
     """[view, output, feature] of the linear path."""
     network: Network
 
-    def encode(self, windows: Windows) -> Array:
-        return self.encoder.encode(windows.values, windows.days)
+    def read(self, windows: Windows) -> tuple[Past, Array]:
+        """The past of each window's last night, and that night encoded."""
+        days, ratings = self.encoder.encode_windows(windows)
+        return self.remember(days[:-1], ratings[:-1]), days[-1]
 
-    def remember(self, history: Array) -> Past:
-        return Past(linear.summarise(history), final_states(self.network.run(history)))
+    def remember(self, history: Array, ratings: Array) -> Past:
+        return Past(linear.summarise(history, ratings), final_states(self.network.run(history)))
 
     def predict(self, past: Past, night: Array, view: View) -> Array:
         return self._last_step(past, night * self.encoder.visible[view], view)[0]
 
-    def explain(self, encoded: Array) -> Explained:
-        """The estimate for each window's last night, with its gradient."""
-        view = View.ESTIMATE
-        history, night = encoded[:-1], encoded[-1] * self.encoder.visible[view]
+    def explain(self, days: Array, ratings: Array) -> Explained:
+        """The estimate for the last night of encoded windows, with its gradient."""
+        view, inputs = View.ESTIMATE, len(self.encoder)
+        history, night, ratings = days[:-1], days[-1] * self.encoder.visible[view], ratings[:-1]
         earlier = self.network.run(history)
-        past = Past(linear.summarise(history), final_states(earlier))
+        past = Past(linear.summarise(history, ratings), final_states(earlier))
         estimate, last = self._last_step(past, night, view)
-        inputs = len(self.encoder)
-        slopes = linear.gradient(self.weights[view, 0], history, night)
-        slopes += self.network.gradient([earlier, last], view)[:, :inputs]
+        slopes, rating_slopes = linear.gradient(self.encoder, self.weights[view, 0], history, ratings, night)
+        slopes[:-1, 0] += rating_slopes[1 - WINDOW_DAYS :]
+        slopes += self.network.gradient([earlier, last], view, inputs)
         slopes[:-1] *= history[:, inputs:]
         slopes[-1] *= night[inputs:]
-        return Explained(past, estimate, slopes)
+        return Explained(past, estimate, slopes, (rating_slopes * ratings[:, 0])[: 1 - WINDOW_DAYS].sum(0))
 
     def _last_step(self, past: Past, night: Array, view: View) -> tuple[Array, list[Trace]]:
         traces = self.network.run(night[None], past.states)
-        raw = self.weights[view] @ linear.features(past.summary, night) + self.network.output(traces, view)
+        features = linear.features(self.encoder, past.summary, night)
+        raw = self.weights[view] @ features + self.network.output(traces, view)
         return np.minimum(np.maximum(raw, [[-2], [_MIN_SPREAD]]), 2), traces

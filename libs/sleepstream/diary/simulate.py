@@ -11,22 +11,34 @@ from sleepstream.diary.clock import CLOCKS, DAY_MIN
 from sleepstream.diary.windows import Array
 from sleepstream.events.diary import DiaryEntry
 
-# The share of nights, the mean effect on quality, and that effect's standard deviation between users.
-_HABITS = {
-    "alcohol": (0.046, -0.5, 0.25),
-    "caffeine": (0.014, -0.4, 0.25),
-    "nicotine": (0.004, -0.3, 0.15),
-    "exercise": (0.020, 0.25, 0.15),
-    "lights_on": (0.012, -0.4, 0.2),
-    "noise": (0.024, -0.5, 0.25),
-    "pain": (0.029, -0.7, 0.3),
-    "temperature": (0.033, -0.4, 0.2),
-    "slept_with_partner": (0.031, 0.0, 0.4),
-    "sleeping_pills": (0.042, 0.3, 0.2),
+_SHARE_OF_NIGHTS = {
+    "alcohol": 0.046,
+    "caffeine": 0.014,
+    "nicotine": 0.004,
+    "exercise": 0.020,
+    "lights_on": 0.012,
+    "noise": 0.024,
+    "pain": 0.029,
+    "temperature": 0.033,
+    "slept_with_partner": 0.031,
+    "sleeping_pills": 0.042,
+}
+# The mean effect on quality, its standard deviation between users, and the trait that it rises or falls with.
+_EFFECTS = {
+    "alcohol": (-0.5, -0.25, "restless"),
+    "caffeine": (-0.4, -0.25, "aroused"),
+    "nicotine": (-0.3, -0.15, "aroused"),
+    "exercise": (0.1, 0.25, "restless"),
+    "lights_on": (-0.4, -0.2, "restless"),
+    "noise": (-0.5, -0.25, "restless"),
+    "pain": (-0.7, -0.3, "restless"),
+    "temperature": (-0.4, -0.2, "restless"),
+    "slept_with_partner": (0.0, -0.4, "restless"),
+    "sleeping_pills": (0.3, 0.2, "aroused"),
+    "wind_down_min": (-0.15 / 30, -0.2 / 30, "aroused"),
 }
 # In the confounded cohort these have no effect at all, but follow a stress that the diary does not record.
 _STRESS_LOG_ODDS = {"alcohol": 1.2, "exercise": -1.2}
-_WIND_DOWN_EFFECT = (-0.2 / 30, 0.1 / 30)
 _MISTIMING_PER_HOUR = 0.5
 _TIMES = [dt.time(minute // 60, minute % 60) for minute in range(DAY_MIN)]
 
@@ -71,13 +83,22 @@ def simulate_entries(*, users: int, days: int, seed: int, last_date: dt.date) ->
     return list(simulate_cohort(users=users, days=days, seed=seed, last_date=last_date).entries())
 
 
-def simulate_cohort(*, users: int, days: int, seed: int, last_date: dt.date, confounded: bool = False) -> Cohort:
-    """Choices cause quality. Latency, waking and sleep time follow from quality and the body clock, and cause nothing."""
+def simulate_cohort(
+    *, users: int, days: int, seed: int, last_date: dt.date, confounded: bool = False, revealed: float = 0.9
+) -> Cohort:
+    """Choices cause quality. Latency, waking and sleep time follow from quality and traits, and cause nothing.
+
+    Aroused users take long to fall asleep, and restless ones lie awake at night. `revealed` is the correlation of a
+    personal effect with its trait: at 0, only a user's own ratings tell how they differ from others.
+    """
     random = np.random.default_rng(seed)
     shape = (days, users)
     stress = random.normal(size=shape) * confounded
-    effects = {field: random.normal(mean, deviation, users) for field, (_, mean, deviation) in _HABITS.items()}
-    effects["wind_down_min"] = random.normal(*_WIND_DOWN_EFFECT, users)
+    traits = {trait: random.normal(size=users) for trait in ("aroused", "restless")}
+    effects = {
+        field: mean + deviation * random.normal(revealed * traits[trait], np.sqrt(1 - revealed**2))
+        for field, (mean, deviation, trait) in _EFFECTS.items()
+    }
     if confounded:
         effects |= dict.fromkeys(_STRESS_LOG_ODDS, np.zeros(users))
     truth = Truth(effects, random.normal(23 * 60 + 15, 50, users))
@@ -89,7 +110,7 @@ def simulate_cohort(*, users: int, days: int, seed: int, last_date: dt.date, con
         return (random.gamma(evenness, mean / evenness, shape) / 5).round().astype(int) * 5
 
     choices = {}
-    for field, (share, _, _) in _HABITS.items():
+    for field, share in _SHARE_OF_NIGHTS.items():
         # A few users do it often, and most hardly ever.
         habit = random.beta(3 * share, 3 * (1 - share), users)
         odds = habit * np.exp(_STRESS_LOG_ODDS.get(field, 0) * stress)
@@ -105,8 +126,8 @@ def simulate_cohort(*, users: int, days: int, seed: int, last_date: dt.date, con
     latent += sum(truth.effect(field, values) for field, values in choices.items())
 
     too_early_h = (truth.best_lights_out - choices["lights_out"]) / 60
-    latency = minutes(personal(21, 6) * np.exp(0.45 * too_early_h - 0.25 * latent), 4).clip(max=180)
-    awake = minutes(personal(25) * np.exp(-0.45 * latent), 2).clip(max=180)
+    latency = minutes(20 * np.exp(0.5 * traits["aroused"] + 0.45 * too_early_h - 0.25 * latent), 4).clip(max=180)
+    awake = minutes(22 * np.exp(0.6 * traits["restless"] - 0.45 * latent), 2).clip(max=180)
     wake = random.normal(truth.best_lights_out + random.normal(480, 35, users) + 10 * latent, 30).round().astype(int)
     wake = np.maximum(wake, choices["lights_out"] + latency + awake + 60)
     no_sleep = latent + random.normal(0, 0.3, shape) < -2.7

@@ -8,18 +8,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sleepstream.diary import linear
-from sleepstream.diary.calibration import Calibration
+from sleepstream.diary.calibration import Calibration, situations
 from sleepstream.diary.evidence import slope, weigh_advice
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.model import DiaryModel, OwnMean, user_buckets
-from sleepstream.diary.network import Network
 from sleepstream.diary.predictor import Predictor
-from sleepstream.diary.windows import Array, Diaries
+from sleepstream.diary.windows import Array, Diaries, Windows
 from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 
 MIN_RATED_NIGHTS = 20
 _FOLDS = 5
+_LUCKY_Z = 2
 # With fewer nights than this in the network's held-out fold, the other folds help to calibrate.
 _ENOUGH_TO_CALIBRATE = 10_000
 
@@ -31,8 +31,8 @@ class Architecture:
     """The defaults are the model; the rest are its ablations."""
 
     units: Sequence[int] = (50, 10)
-    network: bool = True
-    linear_path: bool = True
+    network_share: float | None = None
+    """Its weight against the linear path. None lets held-out users decide."""
     mask: bool = True
     cyclic: bool = True
     z_score: bool = True
@@ -64,29 +64,33 @@ def fit(
         if not architecture.z_score:
             encoder = replace(encoder, mean=np.zeros(len(encoder)), scale=np.ones(len(encoder)), limit=np.inf)
         groups, fold = _split(diaries, seed)
-        weights, held_out = _fit_linear(diaries, encoder, fold, architecture)
+        ridge = _prepare_ridge(diaries, encoder, fold)
+        view_groups = [linear.feature_groups(encoder, view, mask=architecture.mask) for view in View]
+        weights, _ = _fit_linear(ridge, view_groups, diaries.quality, fold)
+        level_weights, levels = _fit_linear(ridge, [np.where(view_groups[0], -1, 0)] * len(View), diaries.quality, fold)
+        del ridge
         progress(0.05)
         network = fit_network(
-            Examples(diaries, held_out, fold == 0),
+            Examples(diaries, levels, fold == 0),
             encoder,
             units=architecture.units,
             mask=architecture.mask,
             spread_loss=architecture.spread_loss,
-            max_epochs=30 if architecture.network else 0,
+            max_epochs=0 if architecture.network_share == 0 else 30,
             seed=seed,
-            progress=lambda share: progress(0.05 + 0.9 * share),
+            progress=lambda share: progress(0.05 + 0.85 * share),
         )
-        shares = _earned_shares(Predictor(encoder, weights[0], network), diaries[fold == 0], groups[fold == 0])
-        network = replace(network, head=network.head * shares[..., None])
+        silent = network.scaled(0)
+        shares = np.full((len(View), 2, 1), architecture.network_share)
+        if architecture.network_share is None:
+            paths = Predictor(encoder, weights[0], silent), Predictor(encoder, level_weights[0], network)
+            shares = _earned_shares(*paths, diaries[fold == 0], groups[fold == 0])
+        blended, network = (1 - shares) * weights + shares * level_weights, network.scaled(shares)
 
         # Only fold 0 is new to the network. The others are new to their own linear path, and are judged by it alone.
-        unseen = [(Predictor(encoder, weights[0], network), diaries[fold == 0])]
-        if len(unseen[0][1]) < _ENOUGH_TO_CALIBRATE:
-            silent = Network(network.layers, np.zeros_like(network.head))
-            unseen += [
-                (Predictor(encoder, weights[other], silent), diaries[fold == other]) for other in range(1, _FOLDS)
-            ]
-        calibrations, errors = _calibrate(unseen)
+        unseen = [(Predictor(encoder, blended[0], network), diaries[fold == 0])]
+        unseen += [(Predictor(encoder, weights[other], silent), diaries[fold == other]) for other in range(1, _FOLDS)]
+        calibrations, errors = _calibrate(unseen[:1] if len(unseen[0][1]) >= _ENOUGH_TO_CALIBRATE else unseen)
         evidence = weigh_advice(unseen, diaries)
 
     users = [diaries.user_ids[place] for place in np.unique(diaries.user)]
@@ -96,12 +100,12 @@ def fit(
         "users": len(users),
         "nights": len(diaries),
         **errors,
-        "network_share": {view.name.lower(): round(float(shares[view, 0]), 2) for view in View},
+        "network_share": {view.name.lower(): round(float(shares[view, 0, 0]), 2) for view in View},
         "advises_on": list(evidence.trust),
     }
     progress(1)
     return DiaryModel(
-        Predictor(encoder, weights[-1], network), calibrations, evidence, buckets, diaries.simulated, figures
+        Predictor(encoder, blended[-1], network), calibrations, evidence, buckets, diaries.simulated, figures
     )
 
 
@@ -113,26 +117,28 @@ def _split(diaries: Diaries, seed: int) -> tuple[Array, Array]:
     return groups, np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % _FOLDS
 
 
-def _fit_linear(diaries: Diaries, encoder: Encoder, fold: Array, architecture: Architecture) -> tuple[Array, Array]:
+def _prepare_ridge(diaries: Diaries, encoder: Encoder, fold: Array) -> linear.CrossRidge:
+    def features(windows: Windows) -> Array:
+        days, ratings = encoder.encode_windows(windows)
+        return linear.features(encoder, linear.summarise(days[:-1], ratings[:-1]), days[-1]).astype(np.float32)
+
+    parts = (diaries[fold == number] for number in range(_FOLDS))
+    return linear.CrossRidge.prepare([np.hstack([*map(features, part.blocks())]) for part in parts])
+
+
+def _fit_linear(
+    ridge: linear.CrossRidge, view_groups: Sequence[Array], quality: Array, fold: Array
+) -> tuple[Array, Array]:
     """Weights as [fold + 1, view, output, feature], and held-out predictions as [view, output, window]."""
-
-    def table(part: Diaries) -> Array:
-        encoded = (encoder.encode(windows.values, windows.days) for windows in part.blocks())
-        return np.hstack([linear.features(linear.summarise(days[:-1]), days[-1]) for days in encoded], dtype=np.float32)
-
     members = [fold == number for number in range(_FOLDS)]
-    ridge = linear.CrossRidge.prepare([table(diaries[chosen]) for chosen in members])
     weights = np.zeros((_FOLDS + 1, len(View), 2, len(ridge.folds[0])))
-    held_out = np.zeros((len(View), 2, len(diaries)))
-    for view in View:
-        groups = linear.feature_groups(
-            encoder, view, constant_only=not architecture.linear_path, mask=architecture.mask
-        )
-        target = diaries.quality
+    held_out = np.zeros((len(View), 2, len(quality)))
+    for view, groups in enumerate(view_groups):
+        target = quality
         for output in range(2):
             weights[:, view, output] = ridge.fit([target[chosen] for chosen in members], groups)
             for number, chosen in enumerate(members):
-                held_out[view, output, chosen] = weights[number, view, output] @ ridge.folds[number]
+                held_out[view, output, chosen] = weights[number, view, output].astype(np.float32) @ ridge.folds[number]
             target = np.abs(target - held_out[view, output])
     return weights, held_out
 
@@ -141,24 +147,22 @@ def _predict_views(predictor: Predictor, diaries: Diaries) -> Array:
     """[view, output, window]."""
     blocks = []
     for windows in diaries.blocks():
-        encoded = predictor.encode(windows)
-        past = predictor.remember(encoded[:-1])
-        blocks.append([predictor.predict(past, encoded[-1], view) for view in View])
+        past, night = predictor.read(windows)
+        blocks.append([predictor.predict(past, night, view) for view in View])
     return np.concatenate(blocks, -1)
 
 
-def _earned_shares(predictor: Predictor, diaries: Diaries, groups: Array) -> Array:
-    """[view, output]: how much of the network's correction held-out users bear out. Within noise, none."""
-    silent = replace(predictor, network=replace(predictor.network, head=np.zeros_like(predictor.network.head)))
-    with_network, without = _predict_views(predictor, diaries), _predict_views(silent, diaries)
-    shares = np.zeros((len(View), 2))
+def _earned_shares(linear_path: Predictor, network_path: Predictor, diaries: Diaries, groups: Array) -> Array:
+    """[view, output, 1]: the network's weight in the best blend for held-out users, less what could be luck."""
+    from_linear, from_network = _predict_views(linear_path, diaries), _predict_views(network_path, diaries)
+    shares = np.zeros((len(View), 2, 1))
     for view in View:
         target = diaries.quality
         for output in range(2):
-            base, correction = without[view, output], with_network[view, output] - without[view, output]
+            base, correction = from_linear[view, output], from_network[view, output] - from_linear[view, output]
             value, z = slope(correction, target - base, groups)
-            # These users also chose when training stopped, which flatters it: hence the wide margin.
-            shares[view, output] = min(value * (1 - 4 / z**2), 1) if z > 2 else 0
+            # These users also chose when training stopped, which flatters the network: hence the wide margin.
+            shares[view, output] = min(value * (1 - _LUCKY_Z**2 / z**2), 1) if z > _LUCKY_Z else 0
             target = np.abs(target - base - shares[view, output] * correction)
     return shares
 
@@ -166,10 +170,12 @@ def _earned_shares(predictor: Predictor, diaries: Diaries, groups: Array) -> Arr
 def _calibrate(unseen: Sequence[tuple[Predictor, Diaries]]) -> tuple[dict[View, Calibration], dict[str, float]]:
     predicted = np.concatenate([_predict_views(predictor, diaries) for predictor, diaries in unseen], -1)
     quality = np.concatenate([diaries.quality for _, diaries in unseen])
-    has_history = np.concatenate([diaries.has_history for _, diaries in unseen])
-    own_mean = np.concatenate([OwnMean().forecast(windows) for _, diaries in unseen for windows in diaries.blocks()])
+    situation = np.concatenate([situations(diaries.ratings[:-1]) for _, diaries in unseen])
+    own_mean = np.concatenate(
+        [OwnMean().predict(windows).forecast.value for _, diaries in unseen for windows in diaries.blocks()]
+    )
     calibrations = {
-        view: Calibration.fit(predicted[view], has_history, quality) for view in (View.FORECAST, View.ESTIMATE)
+        view: Calibration.fit(predicted[view], situation, quality) for view in (View.FORECAST, View.ESTIMATE)
     }
     guesses = {"forecast": predicted[View.FORECAST, 0], "estimate": predicted[View.ESTIMATE, 0], "own_mean": own_mean}
     return calibrations, {

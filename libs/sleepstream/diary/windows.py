@@ -1,7 +1,7 @@
-"""Ten calendar days of one user's nights, as arrays."""
+"""Ten calendar days of one user's nights, and four weeks of their ratings, as arrays."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,30 +11,29 @@ from sleepstream.diary.nights import COLUMN, FIELDS, NIGHT_BYTES, NO_NIGHT, pack
 from sleepstream.events.diary import DiaryEntry
 
 WINDOW_DAYS = 10
+# Nine noisy ratings say too little about a user's usual level; beyond four weeks, more of them add nothing.
+MEMORY_DAYS = 28
 # Few enough windows that the network's arrays stay in the processor's cache.
-BLOCK = 256
+BLOCK = 128
 
 Array = NDArray[Any]
 
 
-def unpack_nights(packed: bytes) -> Array:
-    """[night, field] from nights laid end to end."""
-    return np.frombuffer(packed, "<f2").reshape(-1, NIGHT_BYTES // 2)[:, : len(FIELDS)]
-
-
 @dataclass(frozen=True)
 class Windows:
-    """The window axis comes last here and in every array derived from it."""
+    """Days run from the oldest, and NaN is unknown. The window axis comes last, as in every array derived from these."""
 
     values: Array
-    """[day, field, window], oldest day first, NaN where unknown."""
+    """[day, field, window]."""
+    ratings: Array
+    """[day, window]: the quality of the last night and of the MEMORY_DAYS before it."""
     day: Array
     """The ordinal of each window's last date."""
 
     @classmethod
-    def from_nights(cls, nights: Array, day: Array) -> Self:
-        """From [window, day, field]."""
-        return cls(np.ascontiguousarray(nights.transpose(1, 2, 0)).astype(float), day)
+    def from_nights(cls, nights: Array, ratings: Array, day: Array) -> Self:
+        """From [window, day, field] and [window, day]."""
+        return cls(nights.transpose(1, 2, 0).astype(float, order="C"), ratings.T.astype(float, order="C"), day)
 
     def __len__(self) -> int:
         return len(self.day)
@@ -43,10 +42,6 @@ class Windows:
     def days(self) -> Array:
         """[day, window] ordinals."""
         return np.add.outer(np.arange(1 - WINDOW_DAYS, 1), self.day)
-
-    @property
-    def quality(self) -> Array:
-        return self.values[:, COLUMN["quality"]]
 
 
 @dataclass(frozen=True)
@@ -58,7 +53,7 @@ class Diaries:
     """[night, field]. The last row is a night without an entry."""
     night_days: Array
     index: Array
-    """[window, day] rows of `nights`."""
+    """[window, day] rows of `nights`, for the last night and the MEMORY_DAYS before it."""
     user: Array
     """[window] places in `user_ids`."""
     simulated: bool
@@ -75,46 +70,45 @@ class Diaries:
         user = np.array([places[user_id] for user_id, _ in keys], int)
         days = np.array([day for _, day in keys], int)
         position = user * 10**7 + days
-        wanted = np.add.outer(position, np.arange(1 - WINDOW_DAYS, 1))
-        found = np.searchsorted(position, wanted)
-        index = np.where(position[found] == wanted, found, len(keys))
-        nights = unpack_nights(b"".join([*map(packed.__getitem__, keys), NO_NIGHT]))
-        return cls(list(places), nights, np.append(days, 0), index, user, simulated)
+        index = np.empty((len(keys), MEMORY_DAYS + 1), np.int32)
+        for age in range(MEMORY_DAYS + 1):
+            found = np.searchsorted(position, position - age)
+            index[:, -1 - age] = np.where(position[found] == position - age, found, len(keys))
+        nights = np.frombuffer(b"".join([*map(packed.__getitem__, keys), NO_NIGHT]), "<f2").reshape(
+            -1, NIGHT_BYTES // 2
+        )
+        return cls(list(places), nights[:, : len(FIELDS)], np.append(days, 0), index, user, simulated)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getitem__(self, chosen: Any) -> Self:
         """Some of the windows, each with its whole history."""
-        return type(self)(
-            self.user_ids, self.nights, self.night_days, self.index[chosen], self.user[chosen], self.simulated
-        )
+        return replace(self, index=self.index[chosen], user=self.user[chosen])
 
     @property
     def day(self) -> Array:
         return self.night_days[self.index[:, -1]]
 
     @property
+    def last_nights(self) -> Array:
+        """[field, window], in half precision."""
+        return self.nights[self.index[:, -1]].T
+
+    @property
+    def ratings(self) -> Array:
+        """As in `Windows`, in half precision."""
+        return self.nights[self.index.T, COLUMN["quality"]]
+
+    @property
     def quality(self) -> Array:
         return self.nights[self.index[:, -1], COLUMN["quality"]].astype(float)
-
-    @property
-    def follows_a_rating(self) -> Array:
-        """Which windows have an earlier one of the same user with a rating, however long before."""
-        rated = ~np.isnan(self.quality)
-        earlier = np.cumsum(rated) - rated
-        return np.asarray(earlier > earlier[np.searchsorted(self.user, self.user)])
-
-    @property
-    def has_history(self) -> Array:
-        """Which windows hold an earlier rating."""
-        return np.asarray(~np.isnan(self.nights[self.index[:, :-1], COLUMN["quality"]]).all(1))
 
     def rated(self) -> Self:
         return self[~np.isnan(self.quality)]
 
     def windows(self) -> Windows:
-        return Windows.from_nights(self.nights[self.index], self.day)
+        return Windows.from_nights(self.nights[self.index[:, -WINDOW_DAYS:]], self.ratings.T, self.day)
 
     def blocks(self) -> Iterator[Windows]:
         for start in range(0, len(self), BLOCK):

@@ -141,7 +141,7 @@ class Contribution(Part):
 
     field: str
     days_ago: int
-    """0 is the night itself."""
+    """0 is the night itself; 10 stands for the ratings of 10 to 28 days before, together."""
     effect: float
     """In points of quality."""
 

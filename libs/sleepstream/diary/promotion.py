@@ -1,0 +1,97 @@
+"""Which model serves: whether a new one has earned its place, and which one a rollback returns to."""
+
+import datetime as dt
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sleepstream.diary.evidence import slope
+from sleepstream.diary.model import DiaryModel, Model, OwnMean, published_model
+from sleepstream.diary.windows import Array, Diaries
+from sleepstream.errors import InputError
+from sleepstream.events.diary import DiaryEntry
+from sleepstream.events.platform import ModelPublished
+
+MIN_JUDGES = 10
+"""Held-out users needed to compare two models."""
+_ROLLED_BACK_AT = "rolled_back_at"
+
+
+class Verdict(NamedTuple):
+    promote: bool
+    reason: str
+
+
+def real_diaries(entries: Iterable[DiaryEntry]) -> Diaries:
+    """The rated nights, without those that a demo left in the database."""
+    return Diaries.from_entries(entry for entry in entries if not entry.simulated).rated()
+
+
+def is_held_out(diaries: Diaries) -> Array:
+    """Which windows belong to the fifth of users kept for judging. It is always the same fifth, so no model learns it."""
+    return np.array([zlib.crc32(user_id.encode()) % 5 == 0 for user_id in diaries.user_ids], bool)[diaries.user]
+
+
+def serving(published: ModelPublished | None, *, allow_simulated: bool) -> Model:
+    """The model that a service started now would use."""
+    try:
+        model = published_model(published)
+    except InputError:
+        return OwnMean()
+    return OwnMean() if model.simulated and not allow_simulated else model
+
+
+def judge(candidate: DiaryModel, current: Model, diaries: Diaries) -> Verdict:
+    """Compare two models on users that the candidate has not seen and, if there are enough, that neither has."""
+    diaries = diaries.rated()
+    unseen = diaries[~candidate.may_have_seen(diaries.user_ids)[diaries.user]]
+    unseen_by_both = unseen[~current.may_have_seen(unseen.user_ids)[unseen.user]]
+    for judges in (unseen_by_both, unseen):
+        if (count := len(np.unique(judges.user))) >= MIN_JUDGES:
+            new, old = _errors(candidate, judges), _errors(current, judges)
+            gain = slope(np.ones(len(judges)), (old - new).mean(0), judges.user)
+            return Verdict(
+                # A win within one standard error would only swap models back and forth.
+                bool(gain.z > 1 and new[0].mean() < old[0].mean()),
+                f"on {count:,} held-out users its forecast and estimate have squared errors of {new[0].mean():.3f} and "
+                f"{new[1].mean():.3f}, against {old[0].mean():.3f} and {old[1].mean():.3f} for {current.version}",
+            )
+    if isinstance(current, OwnMean):
+        own, baseline = candidate.figures["forecast_mse"], candidate.figures["own_mean_mse"]
+        reason = f"on users held out in training its forecast has a squared error of {own:.3f}, against {baseline:.3f}"
+        return Verdict(own < baseline, f"{reason} for {current.version}")
+    return Verdict(False, f"comparing it with {current.version} takes {MIN_JUDGES} users that it was not trained on")
+
+
+def _errors(model: Model, diaries: Diaries) -> Array:
+    """[forecast or estimate, window]."""
+    results = map(model.predict, diaries.blocks())
+    return np.square(
+        np.hstack([[result.forecast.value, result.estimate.value] for result in results]) - diaries.quality
+    )
+
+
+def rollback(history: Sequence[ModelPublished], now: dt.datetime, to: str | None = None) -> ModelPublished:
+    """The event that returns to the version `to`, or else to the one that the last in `history` replaced."""
+    baseline = OwnMean().to_event()
+    published = {event.version: event for event in (baseline, *history)}
+    if to is None:
+        # Returning to a model abandons those after it, so a second rollback goes further back.
+        line = [baseline.version]
+        for event in history:
+            line = line[: line.index(event.version) + 1] if event.version in line else [*line, event.version]
+        if len(line) < 2:
+            raise InputError(f"There is no model to roll back from: the service gives {baseline.version} forecasts")
+        to = line[-2]
+    if to not in published:
+        raise InputError(f"No diary model with the version {to!r} was published; `sleepstream diary models` lists them")
+    return published[to].model_copy(
+        update={"id": "", "figures": published[to].figures | {_ROLLED_BACK_AT: now.isoformat()}}
+    )
+
+
+def rolled_back_at(published: ModelPublished | None) -> dt.datetime | None:
+    moment = published.figures.get(_ROLLED_BACK_AT) if published else None
+    return dt.datetime.fromisoformat(moment) if isinstance(moment, str) else None
