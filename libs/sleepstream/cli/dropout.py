@@ -46,7 +46,8 @@ def replay(
     if model and save_model:
         raise typer.BadParameter("--model learns nothing, so there is no model for --save-model to write")
     settings, history = _read(events, programme, columns)
-    from sleepstream.dropout.model import INACTIVITY_RULE, Model
+    from sleepstream.dropout.alerts import INACTIVITY_RULE
+    from sleepstream.dropout.model import Model
     from sleepstream.dropout.replay import Replay
     from sleepstream.dropout.tables import with_iso_times
     from sleepstream.files.output import write_csv
@@ -93,6 +94,9 @@ def evaluate(
     ] = None,
     folds: Annotated[int, typer.Option(min=2, max=20)] = 10,
     holdout: Annotated[float, typer.Option(min=0, max=0.5, help="The share of users kept for the final test.")] = 0.2,
+    ended: Annotated[
+        bool, typer.Option("--ended", help="The programme is over: whoever has not finished has dropped out.")
+    ] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**31)] = 0,
     columns: Columns = None,
 ) -> None:
@@ -103,4 +107,5 @@ def evaluate(
     from sleepstream.dropout.evaluation.batch import Protocol
     from sleepstream.dropout.evaluation.report import evaluate_and_report
 
-    typer.echo(evaluate_and_report(settings, history, Protocol(outcome, folds, holdout, seed), out, now=time.time()))
+    protocol = Protocol(outcome, folds, holdout, ended, seed)
+    typer.echo(evaluate_and_report(settings, history, protocol, out, now=time.time()))

@@ -12,6 +12,7 @@ from sleepstream.events.journey import AlertBid, DropoutAlert, DropoutScore
 
 # The learner grants a day's alerts at midnight UTC; this leaves time for its answer to arrive.
 GRANT_DELAY_S = 600.0
+INACTIVITY_RULE = "inactivity-rule"
 _UPDATE_STEP = 0.1
 
 
@@ -68,34 +69,39 @@ class Alerter:
         """Resolve the open alert if the event just applied, which arrived `at`, answers it."""
         if (alert := state.open) is None:
             return None
-        status = journey.status(journey.newest_at, self._programme.modules, self._programme.dropout_s)
+        status = journey.status(journey.newest_at, self._programme)
         if status in ("finished", "withdrew"):
             alert.risk = float(status == "withdrew")
+        elif self._inactive(journey, at):
+            return None  # The event is old, or not the user's own.
         elif journey.module <= alert.module and not (alert.was_silent and journey.silent_since > alert.silent_since):
             return None
         alert.module = journey.module
         return self._resolve(user_id, state, alert, at, status if status in ("finished", "withdrew") else "returned")
 
+    def on_backfill(self, state: AlertState, journey: Journey, now: float) -> None:
+        """What history shows is no news. The user's next silence is, as is the present one if it is still short."""
+        state.spent = True
+        state.spent_silence = journey.silent_since if self._inactive(journey, now) else -math.inf
+
     def on_review(
-        self, state: AlertState, journey: Journey, score: DropoutScore, now: float, *, trained: bool, backfilled: bool
+        self, state: AlertState, journey: Journey, score: DropoutScore, now: float, *, live: bool
     ) -> DropoutAlert | AlertBid | None:
-        """`backfilled` marks the first review of a user who is known from history alone."""
+        """`live` is false for a user who is known from history alone."""
         programme, policy = self._programme, self._policy
         silent_s = now - journey.silent_since
-        inactive = silent_s >= programme.inactivity_days * DAY
+        inactive, trained = self._inactive(journey, now), score.model != INACTIVITY_RULE
         high = score.risk >= policy.raise_at if trained else inactive
         low = score.risk < policy.raise_at - policy.hysteresis if trained else not inactive
         silent = inactive or silent_s >= 2 * DAY
         if alert := state.open:
             alert.silent_since, alert.was_silent = journey.silent_since, silent
             return self._follow(state, alert, score, now, low=low)
-        if backfilled:
-            state.spent, state.spent_silence = high, journey.silent_since
-        elif low or (inactive and journey.silent_since > state.spent_silence):
+        if (low and live) or (inactive and journey.silent_since > state.spent_silence):
             # A new long silence is news even if the risk never fell.
             state.spent = False
         long_gone = silent_s > programme.dropout_s + programme.review_s
-        if not high or state.spent or long_gone or now < state.cool_until or score.status == "withdrew":
+        if not high or state.spent or long_gone or now < state.cool_until:
             return None
         today = int(now // DAY)
         if policy.weekly_capacity is not None and derive_id(score.user_id, today) not in self._granted:
@@ -118,12 +124,15 @@ class Alerter:
         )
         return _step(score.user_id, alert, now, "raised", reasons=score.reasons or ["risk is over the threshold"])
 
-    def next_review(self, state: AlertState, now: float) -> float:
+    def next_look(self, state: AlertState, now: float) -> float:
         """When to look for the answer to a bid."""
         today = now // DAY
         if state.bid_day > today:
             return state.bid_day * DAY + GRANT_DELAY_S
         return now + GRANT_DELAY_S if state.bid_day == today > self._grant_day else math.inf
+
+    def _inactive(self, journey: Journey, now: float) -> bool:
+        return now >= journey.silent_since + self._programme.inactivity_days * DAY
 
     def _follow(
         self, state: AlertState, alert: OpenAlert, score: DropoutScore, now: float, *, low: bool

@@ -31,6 +31,7 @@ JOURNEY_FEATURES = (
     "contact_days",
     "days_since_contact_sum",
     "days_without_diary",
+    "days_since_diary",
     "modules_with_less_sleep",
     "hour_of_last_contact",
 )
@@ -101,6 +102,7 @@ class FeatureBuilder:
             journey.contact_day_count,
             journey.days_since_contact_sum + open_gap * (open_gap + 1) // 2,
             max(0, now // DAY - start // DAY + 1 - diary.count) if diary else math.nan,
+            (now - diary.last_at) / DAY if diary else math.nan,
             insomnia.modules_with_less_sleep(journey) if diary else math.nan,
             silent_since % DAY / 3600,
         ]

@@ -55,7 +55,10 @@ def columns(features: Features, builder: FeatureBuilder) -> npt.NDArray[np.float
     # Silence has terms of its own; what is left is how long before it the user gave up this one thing.
     figures[:, :, 1] = np.maximum(figures[:, :, 1] - features["days_silent"][:, None], 0).round(1)
     leading = [*(features[name] for name in JOURNEY_COLUMNS), *builder.interactions(features).values()]
-    return np.column_stack([*leading, figures.reshape(len(figures), -1)]).astype(np.float32)
+    values = np.column_stack([*leading, figures.reshape(len(figures), -1)]).astype(np.float32)
+    # Never starting is another matter than leaving, and would blur the weights; timing alone predicts it.
+    values[features["module"] == 0] = np.nan
+    return values
 
 
 def stage_of(features: Features, programme: Programme) -> tuple[Indices, Indices]:
@@ -86,9 +89,8 @@ def timing_terms(features: Features, programme: Programme) -> Floats:
 
 def ranks(values: npt.NDArray[Any], quantiles: npt.NDArray[Any]) -> Floats:
     """From -1.7 to 1.7, which gives an even spread an SD of 1. `quantiles` has a row for each quantile."""
-    balance = np.zeros(values.shape, np.int8)
-    for quantile in quantiles:
-        balance += (values > quantile).view(np.int8) - (values < quantile).view(np.int8)
+    edges = quantiles[:, None]
+    balance = ((values > edges).view(np.int8) - (values < edges).view(np.int8)).sum(axis=0, dtype=np.int8)
     return np.where(np.isnan(values), np.nan, balance * (3**0.5 / QUANTILES))
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.dropout.series import Series
 
 NEVER = -math.inf
@@ -61,12 +62,20 @@ class Journey(msgspec.Struct, omit_defaults=True, gc=False):
     """Events up to this time may have been forgotten, so a repeat cannot be told from a new one."""
     next_horizon: float = NEVER
 
-    def status(self, now: float, modules: int, dropout_s: float) -> Status:
-        if self.module >= modules:
+    def status(self, now: float, programme: Programme) -> Status:
+        if self.module >= programme.modules:
             return "finished"
-        if self.withdrew_at > NEVER and self.withdrew_at >= self.joined_at:
+        if self.withdrawn:
             return "withdrew"
-        return "dropped_out" if now >= self.silent_since + dropout_s else "active"
+        return "dropped_out" if now >= self.silent_since + programme.dropout_s else "active"
+
+    @property
+    def started(self) -> bool:
+        return self.started_at < math.inf
+
+    @property
+    def withdrawn(self) -> bool:
+        return self.withdrew_at > NEVER and self.withdrew_at >= self.joined_at
 
     @property
     def silent_since(self) -> float:
@@ -80,17 +89,17 @@ class Journey(msgspec.Struct, omit_defaults=True, gc=False):
         if len(self.fingerprints) > generation:
             self.fingerprints = self.fingerprints[generation:]
             self.horizon = self.next_horizon
-            # A window is at most a year long, but its start is all that is compared.
+            # A later event can still fall in a window that began up to a year before the horizon.
             for series in self.series.values():
                 series.forget_before(int(self.horizon // 3600) - 366 * 24)
-            del self.contact_days[: max(0, bisect_left(self.contact_days, self.horizon // 86_400) - 1)]
+            del self.contact_days[: max(0, bisect_left(self.contact_days, self.horizon // DAY) - 1)]
         self.next_horizon = self.newest_at
 
     def note_contact(self, at: float) -> None:
         """The user did something. Keeps the paper's sum, over days, of the days since the last contact."""
         if at > self.active_at:
             self.active_at = at
-        day, days = int(at // 86_400), self.contact_days
+        day, days = int(at // DAY), self.contact_days
         place = bisect_left(days, day)
         if place < len(days) and days[place] == day:
             return

@@ -8,8 +8,11 @@ import math
 
 import msgspec
 
-from sleepstream.dropout.journey import Journey
-from sleepstream.dropout.programme import Programme
+from sleepstream.dropout.features import Row
+from sleepstream.dropout.journey import NEVER, Journey
+from sleepstream.dropout.programme import DAY, Programme
+from sleepstream.events.base import derive_id
+from sleepstream.events.journey import DropoutExample, PeerSample
 
 MAX_SNAPSHOTS = 32
 # A user who stays in touch but completes nothing for this many dropout periods has left the programme too.
@@ -20,45 +23,90 @@ class Snapshot(msgspec.Struct, array_like=True, gc=False):
     """Features as they were at one time, waiting for their outcome."""
 
     at: float
-    series: tuple[str, ...]
-    values: bytes
+    row: Row
     imported: bool
+    """It comes from a backfill."""
     unannounced: bool
     """It is still to be sent as a `PeerSample`."""
-    predicted: float = 0.0
+    predicted: float | None = None
     reached: int = 0
     reached_at: float = 0.0
     sent_as_left: bool = False
 
-
-def keep(snapshots: list[Snapshot], snapshot: Snapshot) -> None:
-    """Add a snapshot, in place of one that an earlier event with the same timestamp made."""
-    if snapshots and snapshots[-1].at == snapshot.at:
-        snapshots.pop()
-    snapshots.append(snapshot)
-    del snapshots[:-MAX_SNAPSHOTS]
-
-
-def note_progress(snapshots: list[Snapshot], module: int, at: float) -> None:
-    # A second module at the same moment is no outcome of the first.
-    if snapshots and snapshots[-1].at == at:
-        snapshots.pop()
-    for snapshot in snapshots:
-        if not snapshot.reached:
-            snapshot.reached, snapshot.reached_at = module, at
+    def known_at(self, journey: Journey, period: float) -> float:
+        if self.reached:
+            return max(self.at + period, self.reached_at)
+        if self.sent_as_left:
+            return math.inf
+        left_at = journey.withdrew_at if journey.withdrawn else journey.silent_since + period
+        return max(self.at + period, min(left_at, self.at + _STALLED_PERIODS * period))
 
 
-def release_times(snapshots: list[Snapshot], journey: Journey, programme: Programme) -> list[float]:
-    """When each outcome can go to the learner, if no further event comes."""
-    period = programme.dropout_s
-    withdrawn = journey.withdrew_at > -math.inf and journey.withdrew_at >= journey.joined_at
-    left_at = journey.withdrew_at if withdrawn else journey.silent_since + period
-    times = []
-    for snapshot in snapshots:
-        if snapshot.reached:
-            times.append(max(snapshot.at + period, snapshot.reached_at))
-        elif snapshot.sent_as_left:
-            times.append(math.inf)
-        else:
-            times.append(max(snapshot.at + period, min(left_at, snapshot.at + _STALLED_PERIODS * period)))
-    return times
+class Labels(msgspec.Struct, omit_defaults=True, gc=False):
+    """One user's snapshots: one at each module, and others at fixed times, which show what silences look like."""
+
+    snapshots: list[Snapshot] = []
+    sampled_until: float = NEVER
+    history_until: float = NEVER
+    history_held_until: float = NEVER
+    """Backfilled snapshots wait until then, for the rest of the backfill."""
+
+    def add(self, snapshot: Snapshot) -> Snapshot:
+        self.snapshots.append(snapshot)
+        del self.snapshots[:-MAX_SNAPSHOTS]
+        return snapshot
+
+    def drop_at(self, at: float) -> None:
+        """A further event with this timestamp has overtaken the snapshot taken then."""
+        if self.snapshots and self.snapshots[-1].at == at:
+            self.snapshots.pop()
+
+    def note_progress(self, module: int, at: float) -> None:
+        self.drop_at(at)
+        for snapshot in self.snapshots:
+            if not snapshot.reached:
+                snapshot.reached, snapshot.reached_at = module, at
+
+    def announce(self, user_id: str, now: float, layout: str) -> PeerSample | None:
+        if not self.snapshots or not (last := self.snapshots[-1]).unannounced or last.at >= now:
+            return None
+        last.unannounced = False
+        return PeerSample(id=derive_id(user_id, last.at), layout=layout, series=last.row[0], values=last.row[1])
+
+    def release(self, user_id: str, journey: Journey, now: float, programme: Programme) -> list[DropoutExample]:
+        """The outcomes known by `now`. One of leaving stays here too, to be corrected if the user comes back."""
+        examples, waiting, period = [], [], programme.dropout_s
+        for snapshot in self.snapshots:
+            held = snapshot.at + period > now or (snapshot.imported and now < self.history_held_until)
+            if not held and (known_at := snapshot.known_at(journey, period)) <= now:
+                examples.append(
+                    DropoutExample(
+                        id=derive_id(user_id, snapshot.at, snapshot.sent_as_left),
+                        layout=programme.layout,
+                        series=snapshot.row[0],
+                        values=snapshot.row[1],
+                        reached=snapshot.reached or None,
+                        predicted=snapshot.predicted,
+                        correction=snapshot.sent_as_left,
+                        known_day=int(known_at // DAY),
+                        history_until_day=int(self.history_until // DAY) if snapshot.imported else None,
+                    )
+                )
+                # The learner may set history aside as unfinished, and would then have nothing to correct.
+                if snapshot.reached or snapshot.imported:
+                    continue
+                snapshot.sent_as_left = True
+            waiting.append(snapshot)
+        self.snapshots = waiting
+        return examples
+
+    def next_due(self, journey: Journey, period: float) -> float:
+        """When there is something to send, if no further event comes."""
+        if self.snapshots and self.snapshots[-1].unannounced:
+            return self.snapshots[-1].at
+        due = math.inf
+        for snapshot in self.snapshots:
+            if snapshot.at + period < due:
+                known_at = snapshot.known_at(journey, period)
+                due = min(due, max(known_at, self.history_held_until) if snapshot.imported else known_at)
+        return due

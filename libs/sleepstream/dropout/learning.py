@@ -15,7 +15,7 @@ from sleepstream.dropout.fitting import Fit, StoredFit
 from sleepstream.dropout.model import MODEL_NAME, Publication
 from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.events.base import derive_id
-from sleepstream.events.journey import AlertBid, DropoutExample, FeatureRow, PeerSample
+from sleepstream.events.journey import AlertBid, DropoutExample, PeerSample
 from sleepstream.events.platform import ModelPublished, Tick
 from sleepstream.handling import Output, Received, Rejected, States
 
@@ -62,9 +62,20 @@ class WarmStart(msgspec.Struct, frozen=True):
 
 
 class Learner:
-    """A handler for `dropout-examples` and ticks. With `simulated`, its models say that they learnt from such users."""
+    """A handler for `dropout-examples` and ticks.
 
-    def __init__(self, programme: Programme, *, simulated: bool = False, warm_start: WarmStart | None = None) -> None:
+    With `simulated`, its models say that they learnt from such users. With `monitored`, they carry live figures.
+    """
+
+    def __init__(
+        self,
+        programme: Programme,
+        *,
+        simulated: bool = False,
+        warm_start: WarmStart | None = None,
+        monitored: bool = True,
+    ) -> None:
+        self._monitored = monitored
         self._programme = programme
         self._builder = FeatureBuilder(programme)
         self._simulated = simulated
@@ -75,7 +86,7 @@ class Learner:
         progress = self.progress(states)
         outputs: list[Output] = []
         for event, at in batch:
-            if isinstance(event, FeatureRow):
+            if type(event) is DropoutExample or type(event) is PeerSample:
                 if problem := self._take(states, progress, event, at):
                     outputs.append(Rejected(event, problem))
             elif isinstance(event, AlertBid):
@@ -105,19 +116,19 @@ class Learner:
         progress.warm_until_day = int(until // DAY)
         return WarmStart(progress, self._fit(states).stored())
 
-    def figures(self, progress: Progress) -> dict[str, Any]:
-        predicted, left = np.array(progress.outcomes).reshape(-1, 2).T
+    def _figures(self, progress: Progress) -> dict[str, Any]:
+        predicted, left = np.array(progress.outcomes[-_JUDGED_OUTCOMES:]).reshape(-1, 2).T
         return {"examples": progress.learnt, **health.figures(predicted, left > 0)}
 
-    def _take(self, states: States, progress: Progress, event: FeatureRow, at: float) -> str | None:
+    def _take(self, states: States, progress: Progress, event: DropoutExample | PeerSample, at: float) -> str | None:
         if event.layout != progress.layout:
             return "it was made for another programme: give the dropout service and the learner the same file"
         row = event.series, event.values
         if not self._builder.is_sound(row):
             return "values: they do not fit the series and the programme"
-        if isinstance(event, PeerSample):
+        if event.kind == "sample":
             progress.samples.append(row)
-        elif isinstance(event, DropoutExample):
+        else:
             if (event.reached or 0) > self._programme.modules:
                 return "reached: the programme has no such module"
             if event.history_until_day is not None:
@@ -125,7 +136,7 @@ class Learner:
                 if not progress.warm_until_day < event.known_day <= progress.history_end_day:
                     return None
             progress.examples.append(Waiting(row, event.reached or 0, event.correction))
-            if not event.correction:
+            if event.predicted is not None and not event.correction:
                 progress.outcomes.append((event.predicted, event.reached is None))
         # Steps are small at first, while a step still moves the weights far.
         examples = len(progress.examples) >= min(_MOST_AT_ONCE, max(2 * _FEWEST_AT_ONCE, progress.learnt // 2))
@@ -164,7 +175,7 @@ class Learner:
             name=MODEL_NAME,
             version=model.version,
             simulated=model.simulated,
-            figures={"trained": model.trained, **self.figures(progress)},
+            figures={"trained": model.trained, **self._figures(progress)} if self._monitored else {},
             payload=msgspec.json.encode(Publication(model, progress.grants)),
         )
         return [published]

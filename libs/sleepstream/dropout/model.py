@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from sleepstream.dropout import inputs
-from sleepstream.dropout.alerts import Grants
+from sleepstream.dropout.alerts import INACTIVITY_RULE, Grants
 from sleepstream.dropout.features import FeatureBuilder, Floats, Row
 from sleepstream.dropout.programme import Programme
 from sleepstream.dropout.reasons import Explainer
@@ -18,12 +18,11 @@ from sleepstream.files.output import replacing
 from sleepstream.files.table import read_text
 
 MODEL_NAME = "dropout"
-INACTIVITY_RULE = "inactivity-rule"
-# Before anything is learnt: half of those who start do not finish, and each fifth of a dropout's silence adds to the odds.
+# Before anything is learnt: half of those who start do not finish, and the odds grow with each fifth of the silence.
 _PRIOR_DROPOUT = 0.5
 _PRIOR_SILENCE = (0.0, 0.3, 0.8, 1.0, 1.0)
 # How much of a user's excess risk at the next module lasts to later ones.
-_PERSISTENCE = 0.6
+_PERSISTENCE = 0.8
 
 
 class Model(msgspec.Struct, kw_only=True, frozen=True):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import cast
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from sleepstream.dropout.learning import Learner, WarmStart
 from sleepstream.dropout.model import Model, Publication
 from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.dropout.tracking import refusal
-from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent, LearnerInput
+from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
 from sleepstream.events.platform import ModelPublished, Tick
 from sleepstream.handling import Received, Rejected, States
 
@@ -35,22 +36,20 @@ class Replay:
     alerts: list[DropoutAlert] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._handler = DropoutHandler(self.programme, modules_only=self.modules_only)
-        self._learner = Learner(self.programme)
+        self.handler = DropoutHandler(self.programme, modules_only=self.modules_only)
+        self._learner = Learner(self.programme, monitored=False)
         self._users, self._learning = States(), States()
         self._for_learner: list[Received] = []
         self._end = 0.0
         if self.fixed:
-            self._handler.use_model(self.fixed)
+            self.handler.use_model(self.fixed)
 
     def run(self, events: Sequence[JourneyEvent], *, now: float = math.inf) -> "Replay":
         """Feed events in time order. Any that is more than a day ahead of `now` is refused."""
         received = (Received(event, min(now, event.timestamp.timestamp())) for event in events)
         last_day = None
         for day, batch in groupby(received, lambda item: int(item.at // DAY)):
-            # Alerts need every day; learning needs only those on which someone is scored.
-            first = day if self.modules_only or last_day is None else last_day + 1
-            for midnight in range(first, day + 1):
+            for midnight in range(day if last_day is None else last_day + 1, day + 1):
                 self._begin_day(midnight * DAY)
             last_day = day
             self._feed(list(batch))
@@ -76,32 +75,33 @@ class Replay:
         return self._learner.conclude(self._learning, self._end)
 
     def final_model(self) -> Model:
-        return Fit(self._handler.features, self.warm_start().fit).model(simulated=False)
+        return Fit(self.handler.features, self.warm_start().fit).model(simulated=False)
 
     def _begin_day(self, now: float) -> None:
         self._feed([_tick(now)])
-        batch, self._for_learner = [*self._for_learner, _tick(now)], []
+        # Ids are hashes, so this order is as mixed as that of many workers, and owes nothing to the file's.
+        batch, self._for_learner = [*sorted(self._for_learner, key=lambda item: item.event.id), _tick(now)], []
         if self.fixed and self.modules_only:
             return
         for published in self._learner.handle(self._learning, batch):
             if isinstance(published, ModelPublished):
                 publication = Publication.decode(published.payload)
-                self._handler.use_model(self.fixed or publication.model)
-                self._handler.use_grants(publication.grants)
+                self.handler.use_model(self.fixed or publication.model)
+                self.handler.use_grants(publication.grants)
         if not self.modules_only and self.programme.alerts.weekly_capacity is not None:
             self._feed([_tick(now + GRANT_DELAY_S)])
 
     def _feed(self, batch: list[Received]) -> None:
         self._end = batch[-1].at
-        for output in self._handler.handle(self._users, batch):
-            if isinstance(output, DropoutScore):
+        for output in self.handler.handle(self._users, batch):
+            if type(output) is DropoutScore:
                 self.scores[output.score_id] = output
-            elif isinstance(output, LearnerInput):
-                self._for_learner.append(Received(output, self._end))
-            elif isinstance(output, DropoutAlert):
+            elif isinstance(output, Rejected):
+                raise refusal(cast(JourneyEvent, output.event), output.reason)
+            elif type(output) is DropoutAlert:
                 self.alerts.append(output)
-            elif isinstance(output, Rejected) and isinstance(event := output.event, JourneyEvent):
-                raise refusal(event, output.reason)
+            else:
+                self._for_learner.append(Received(output, self._end))
 
 
 def _tick(now: float) -> Received:

@@ -36,7 +36,7 @@ def module_table(programme: Programme, events: Events, *, now: float = math.inf)
     end = max((journey.newest_at for journey in journeys.values()), default=0)
     table = pd.DataFrame(keys, columns=["user_id", "timestamp", "module"])
     table["timestamp"] = _times(table["timestamp"])
-    table["outcome"] = [journeys[key[0]].status(end, programme.modules, programme.dropout_s) for key in keys]
+    table["outcome"] = [journeys[key[0]].status(end, programme) for key in keys]
     features = _feature_frame(builder, rows).drop(columns=["module", "at_module"])
     return pd.concat([table, pd.DataFrame(durations), features], axis=1).sort_values(["user_id", "timestamp", "module"])
 
@@ -61,6 +61,14 @@ def window_table(programme: Programme, events: Events, *, now: float = math.inf)
     carried = [name for name in wide if programme.types.get(str(name), EventType()).carry_forward]
     wide[carried] = wide[carried].groupby(table["user_id"]).ffill()
     return pd.concat([table, wide, features], axis=1)
+
+
+def dropouts(programme: Programme, events: Events, *, ended: bool = False) -> "pd.Series[bool]":
+    """By user, whether they left. Those still in progress at the last event are left out, unless it has `ended`."""
+    journeys = {user_id: journey for user_id, journey, _, _ in _moments(programme, events, math.inf)}
+    end = math.inf if ended else max(journey.newest_at for journey in journeys.values())
+    statuses = pd.Series({user_id: journey.status(end, programme) for user_id, journey in journeys.items()})
+    return statuses[statuses != "active"] != "finished"
 
 
 def with_iso_times(table: pd.DataFrame) -> pd.DataFrame:

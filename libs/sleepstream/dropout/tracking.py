@@ -76,7 +76,7 @@ class Tracker:
         """The event's fingerprint, or None for a repeat. `InputError` says why it cannot be used. Changes nothing."""
         if not 0 <= at <= now + DAY:
             raise InputError("the timestamp is before 1970, or more than a day ahead of the clock")
-        if isinstance(event, DiaryEntry):
+        if not isinstance(event, JourneyEvent):
             # Entries replace one another by date, so they need no fingerprint.
             known = journey.series.get(insomnia.DIARY)
             day = int(at // DAY)
@@ -84,7 +84,9 @@ class Tracker:
             counted = known is not None and too_old and self._window(at) in known.windows
             return None if counted or at <= journey.horizon else b""
         kind = self._kinds.get(event.type) or self.kind(event.type)
-        fingerprint = blake2b((event.id or f"{at}{kind.name}{event.value!r}").encode(), digest_size=8).digest()
+        fingerprint = blake2b(
+            (event.id or f"{int(at * 1e6)}\0{kind.name}\0{event.value}").encode(), digest_size=8
+        ).digest()
         if fingerprint in journey.fingerprints:
             return None
         if at <= journey.horizon:
@@ -95,14 +97,14 @@ class Tracker:
             raise InputError(f"this user has {MAX_TYPES} event types already; declare further ones in the programme")
         return fingerprint
 
-    def apply(self, journey: Journey, event: JourneyEvent | DiaryEntry, at: float, fingerprint: bytes) -> int:
-        """Add an admitted event. Returns the module that it completes for the first time, or 0."""
+    def apply(self, journey: Journey, event: JourneyEvent | DiaryEntry, at: float, fingerprint: bytes) -> None:
+        """Add an admitted event."""
         journey.events += 1
         if at > journey.newest_at:
             journey.newest_at = at
-        if isinstance(event, DiaryEntry):
+        if not isinstance(event, JourneyEvent):
             self._add_night(journey, event, at)
-            return 0
+            return
         journey.remember(fingerprint)
         if at < journey.started_at:
             journey.started_at = at
@@ -110,14 +112,16 @@ class Tracker:
         if kind.by_user and at != journey.active_at:
             journey.note_contact(at)
         if kind.name == MODULE_COMPLETED:
-            return self._complete(journey, self._module_number(event.value), at)
-        if kind.name == ENROLLED:
+            module = self._module_number(event.value)
+            journey.completed[module] = min(at, journey.completed.get(module, at))
+            journey.module = max(journey.module, module)
+            journey.joined_at = max(journey.joined_at, at)
+        elif kind.name == ENROLLED:
             journey.joined_at = max(journey.joined_at, at)
         elif kind.name == WITHDREW:
             journey.withdrew_at = max(journey.withdrew_at, at)
         else:
             self._add_value(journey, kind, event.value, at)
-        return 0
 
     def _module_number(self, value: float | str | None) -> int:
         number = _number(value) if isinstance(value, str) else value
@@ -127,13 +131,6 @@ class Tracker:
                 "(the programme's `modules`)"
             )
         return int(number)
-
-    def _complete(self, journey: Journey, module: int, at: float) -> int:
-        first_time = module not in journey.completed
-        journey.completed[module] = min(at, journey.completed.get(module, at))
-        journey.joined_at = max(journey.joined_at, at)
-        journey.module = max(journey.module, module)
-        return module if first_time else 0
 
     def _add_value(self, journey: Journey, kind: Kind, value: float | str | None, at: float) -> None:
         name = kind.name

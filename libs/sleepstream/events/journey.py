@@ -27,7 +27,7 @@ class DropoutResult(UserEvent):
     """The one just completed, or else the highest so far; 0 before the first."""
     risk: Probability
     """Of never completing the last module."""
-    reasons: list[str] = []
+    reasons: list[str] = Field(default_factory=list)
     """In plain words, the strongest first. They name counts and silences, never an answer or a diary's content."""
     model: str
     """The model's version, or `inactivity-rule` until it has learnt enough; the risk is then a rough guess."""
@@ -115,8 +115,8 @@ class DropoutExample(FeatureRow):
     kind: Literal["example"] = "example"
     reached: Annotated[int, Field(ge=1)] | None = None
     """The next module that the user completed; none if they left first."""
-    predicted: Probability
-    """The chance of leaving first, as it was given at the time."""
+    predicted: Probability | None = None
+    """At a completed module, the chance of leaving first as it was given at the time."""
     correction: bool = False
     """This example was sent before as one who left, and the user has come back."""
     known_day: int

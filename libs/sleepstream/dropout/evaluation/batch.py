@@ -1,0 +1,159 @@
+"""The paper's analysis at each module: every model, imputation and missing-value threshold, by cross-validation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.model_selection import KFold, StratifiedKFold
+from threadpoolctl import threadpool_limits
+
+from sleepstream.dropout.evaluation.learners import BOOSTED_TREES, LEARNERS, boosted_trees
+from sleepstream.dropout.evaluation.preprocessing import Imputation, kept_columns, prepare
+from sleepstream.dropout.features import Floats
+from sleepstream.dropout.health import auc
+
+THRESHOLDS = (0.05, 0.10, 0.15, 0.20)
+IMPUTATIONS: tuple[Imputation, ...] = ("median", "knn")
+Rows = npt.NDArray[np.intp]
+
+
+class Protocol(NamedTuple):
+    outcome: str | None = None
+    """The event type whose last value is predicted; None predicts dropout."""
+    folds: int = 10
+    holdout: float = 0.2
+    ended: bool = False
+    """Nobody is still in progress at the end of the events."""
+    seed: int = 0
+
+
+class Setup(NamedTuple):
+    model: str
+    imputation: Imputation
+    threshold: float
+
+
+SETUPS = [Setup(*choice) for choice in product(LEARNERS, IMPUTATIONS, THRESHOLDS)]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One module's users, a row each."""
+
+    module: int
+    features: pd.DataFrame
+    protected: npt.NDArray[np.bool_]
+    outcome: Floats
+    held_out: npt.NDArray[np.bool_]
+    continuous: bool
+
+    def merit(self, rows: Rows, predicted: Floats) -> float:
+        """AUC, or RMSE with its sign turned, so that more is better."""
+        if self.continuous:
+            return -float(np.sqrt(np.mean((predicted - self.outcome[rows]) ** 2)))
+        area = auc(self.outcome[rows] > 0, predicted)
+        return np.nan if area is None else area
+
+
+@dataclass(frozen=True)
+class Validation:
+    analysis: Analysis
+    folds: list[Rows]
+    predictions: dict[Setup, Floats]
+    """Out of fold, for the rows of `folds` in turn, with the grid point that did best on the other folds."""
+    merit: dict[Setup, float]
+    """The mean over folds."""
+    grid_point: dict[Setup, int]
+    """The best over all folds, for the final model."""
+
+    @property
+    def rows(self) -> Rows:
+        return np.concatenate(self.folds)
+
+
+def cross_validate(analyses: list[Analysis], protocol: Protocol) -> list[Validation]:
+    splits = [list(_split(analysis, protocol)) for analysis in analyses]
+    jobs = [(analysis, *split) for analysis, own in zip(analyses, splits, strict=True) for split in own]
+    # The models release the interpreter's lock, so threads use every core.
+    with threadpool_limits(1):
+        results = iter(Parallel(n_jobs=-1, prefer="threads")(delayed(_predict_all)(*job) for job in jobs))
+    return [
+        _select(analysis, [test for _, test in own], [next(results) for _ in own])
+        for analysis, own in zip(analyses, splits, strict=True)
+    ]
+
+
+def predict_held_out(validation: Validation, setup: Setup) -> Floats:
+    """Train on all the other users."""
+    analysis, values = validation.analysis, validation.analysis.features.to_numpy(float)
+    train, test = values[~analysis.held_out], values[analysis.held_out]
+    data = prepare(train, test, kept_columns(train, analysis.protected, setup.threshold), setup.imputation)
+    grid = LEARNERS[setup.model].predict(
+        data.train, analysis.outcome[~analysis.held_out], data.test, analysis.continuous
+    )
+    return grid[:, validation.grid_point[setup]]
+
+
+def shap_values(validation: Validation, setup: Setup) -> pd.DataFrame:
+    """Tree SHAP values of the boosted trees for the users they were trained on, the strongest features first."""
+    analysis = validation.analysis
+    table = analysis.features[~analysis.held_out]
+    train = table.to_numpy(float)
+    data = prepare(train, train[:1], kept_columns(train, analysis.protected, setup.threshold), setup.imputation)
+    point = {name: int(value) for name, value in LEARNERS[BOOSTED_TREES].grid[validation.grid_point[setup]].items()}
+    forest = boosted_trees(data.train, analysis.outcome[~analysis.held_out], continuous=analysis.continuous, **point)
+    effects = forest.predict(data.train, pred_contrib=True)[:, : len(data.columns)]
+    values = pd.DataFrame(effects, index=table.index, columns=table.columns[data.columns])
+    return values[values.abs().mean().sort_values(ascending=False).index]
+
+
+def _split(analysis: Analysis, protocol: Protocol) -> Iterator[tuple[Rows, Rows]]:
+    rows = np.flatnonzero(~analysis.held_out)
+    splitter = (KFold if analysis.continuous else StratifiedKFold)(
+        protocol.folds, shuffle=True, random_state=protocol.seed
+    )
+    for train, test in splitter.split(rows, analysis.outcome[rows]):
+        yield rows[train], rows[test]
+
+
+def _predict_all(analysis: Analysis, train_rows: Rows, test_rows: Rows) -> dict[Setup, Floats]:
+    values = analysis.features.to_numpy(float)
+    train, test, outcome = values[train_rows], values[test_rows], analysis.outcome[train_rows]
+    predictions = {}
+    # Many setups come to the same data: thresholds that keep the same columns, or nothing to impute.
+    done: dict[tuple[bytes, str], dict[str, Floats]] = {}
+    for threshold, imputation in product(THRESHOLDS, IMPUTATIONS):
+        columns = kept_columns(train, analysis.protected, threshold)
+        key = columns.tobytes(), imputation if np.isnan(values[:, columns]).any() else ""
+        if key not in done:
+            data = prepare(train, test, columns, imputation)
+            done[key] = {
+                name: learner.predict(data.train, outcome, data.test, analysis.continuous)
+                for name, learner in LEARNERS.items()
+            }
+        predictions |= {Setup(name, imputation, threshold): grid for name, grid in done[key].items()}
+    return predictions
+
+
+def _select(analysis: Analysis, folds: list[Rows], results: list[dict[Setup, Floats]]) -> Validation:
+    validation = Validation(analysis, folds, {}, {}, {})
+    for setup in SETUPS:
+        grids = [result[setup] for result in results]
+        merits = np.array(
+            [[analysis.merit(rows, column) for column in grid.T] for rows, grid in zip(folds, grids, strict=True)]
+        )
+        # A fold has no say in the grid point that it is scored with.
+        chosen = (merits.sum(axis=0) - merits).argmax(axis=1)
+        columns = [grid[:, point] for grid, point in zip(grids, chosen, strict=True)]
+        if not analysis.continuous:
+            # Folds may use different grid points, whose scores have different scales.
+            columns = [pd.Series(column).rank().to_numpy() / (len(column) + 1) for column in columns]
+        validation.predictions[setup] = np.concatenate(columns)
+        validation.merit[setup] = float(merits[np.arange(len(folds)), chosen].mean())
+        validation.grid_point[setup] = int(merits.sum(axis=0).argmax())
+    return validation

@@ -1,0 +1,92 @@
+"""How the online model's risks and alerts did in a replay, beside the inactivity rule."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sleepstream.dropout.alerts import INACTIVITY_RULE
+from sleepstream.dropout.health import auc
+from sleepstream.dropout.programme import DAY, Programme
+from sleepstream.dropout.replay import Replay
+from sleepstream.events.journey import JourneyEvent
+
+
+def risk_figures(programme: Programme, risks: pd.DataFrame, left: "pd.Series[bool]") -> dict[str, Any]:
+    """Of the risks given after the median time of a first module, which leaves the model half the users to learn."""
+    start = risks.loc[risks["module"] == risks["module"].min(), "timestamp"].median()
+    judged = risks[(risks["timestamp"] > start) & (risks["module"] < programme.modules)]
+    judged = judged.join(left.rename("left"), on="user_id", how="inner")
+    areas = {module: auc(rows["left"].to_numpy(), rows["risk"].to_numpy()) for module, rows in judged.groupby("module")}
+    return {
+        "scored_from": str(start),
+        "auc_by_module": areas,
+        "mean_auc": pd.Series(list(areas.values()), dtype=float).mean(),
+        "mean_risk": judged["risk"].mean(),
+        "dropout_rate": judged["left"].mean(),
+    }
+
+
+def alert_figures(
+    programme: Programme, events: Sequence[JourneyEvent], replay: Replay, left: "pd.Series[bool]"
+) -> pd.DataFrame:
+    """The trained model's alerts against the inactivity rule's, over the same time and users.
+
+    The rule raises one alert for each silence that reaches its number of days. That number is set once so that it
+    raises as many alerts as the model, and once as the programme has it.
+    """
+    steps = replay.alert_steps()
+    raised = steps[
+        (steps["status"] == "raised") & (steps["model"] != INACTIVITY_RULE) & steps["user_id"].isin(left.index)
+    ]
+    if raised.empty:
+        return pd.DataFrame()
+    alerts = pd.DataFrame({"user_id": raised["user_id"], "at": raised["timestamp"].map(pd.Timestamp.timestamp)})
+    start = alerts["at"].min()
+    silences = _silences(programme, events, replay)
+    silences = silences[silences["user_id"].isin(left.index)]
+    last = silences.groupby("user_id").last()
+    # A dropout is plain to all once the user withdraws, or once their last silence has run its course.
+    known_at = last["end"].clip(upper=last["start"] + programme.dropout_s)
+    known_at = known_at[left[known_at.index] & (known_at >= start)]
+
+    def rule(days: float) -> pd.DataFrame:
+        at = silences["start"] + days * DAY
+        return pd.DataFrame({"user_id": silences["user_id"], "at": at})[(at < silences["end"]) & (at >= start)]
+
+    choices = np.linspace(0, programme.dropout_after_days, 281)[1:]
+    matched = min(choices, key=lambda days: abs(len(rule(days)) - len(alerts)))
+    policies = {
+        "model": alerts,
+        f"silent {matched:.1f} days (as many alerts)": rule(matched),
+        f"silent {programme.inactivity_days:g} days (the programme's rule)": rule(programme.inactivity_days),
+    }
+    return pd.DataFrame({name: _judge(own, left, known_at) for name, own in policies.items()}).T
+
+
+def _silences(programme: Programme, events: Sequence[JourneyEvent], replay: Replay) -> pd.DataFrame:
+    """From each moment at which a user in the programme did something until their next, or the end of the events."""
+    by_user = {kind: replay.handler.tracker.kind(kind).by_user for kind in {event.type for event in events}}
+    own = {(event.user_id, event.timestamp.timestamp()) for event in events if by_user[event.type]}
+    ended = {
+        (score.user_id, score.timestamp.timestamp())
+        for score in replay.scores.values()
+        if score.status in ("finished", "withdrew")
+    }
+    moments = pd.DataFrame(sorted(own | ended), columns=["user_id", "start"])
+    moments["end"] = moments.groupby("user_id")["start"].shift(-1).fillna(events[-1].timestamp.timestamp())
+    return moments[~pd.MultiIndex.from_frame(moments[["user_id", "start"]]).isin(ended)]
+
+
+def _judge(alerts: pd.DataFrame, left: "pd.Series[bool]", known_at: "pd.Series[float]") -> dict[str, float]:
+    first = alerts.groupby("user_id")["at"].min()
+    warning_days = ((known_at - first) / DAY).dropna().clip(lower=0)
+    return {
+        "alerts": len(alerts),
+        "users_alerted": len(first),
+        "precision": left[alerts["user_id"]].mean(),
+        "dropouts_caught": len(warning_days),
+        "recall": len(warning_days) / max(1, len(known_at)),
+        "median_days_of_warning": warning_days.median(),
+    }
