@@ -12,7 +12,8 @@ install: .venv/installed
 	@test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock uv; }
 	@# The CPU build of PyTorch is a tenth of the size, but comes from an index that not every network reaches.
 	@UV_HTTP_RETRIES=0 $(INSTALL) --torch-backend cpu torch 2>/dev/null || true
-	@$(INSTALL) --editable '.[all]' --group dev
+	@$(INSTALL) --compile-bytecode --editable '.[all]' --group dev
+	@$(BIN)/python -m compileall -q libs services
 	@touch $@
 
 demo: install
