@@ -1,6 +1,7 @@
 """What the routes work with."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
@@ -29,6 +30,8 @@ class Backend:
         self.feed = Feed(settings)
         self.limiter = FixedWindowRateLimiter(MemoryStorage())
         self.rate = RateLimitItemPerSecond(settings.requests_per_second)
+        self.streams: Counter[str] = Counter()
+        """Open ones, by key id."""
         self.stopping = False
         """Tells open streams to end."""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import aclosing, asynccontextmanager
 
 import structlog
@@ -20,8 +20,9 @@ log = structlog.get_logger()
 
 
 class Subscription:
-    def __init__(self, wanted: Callable[[Event], bool]) -> None:
-        self._wanted = wanted
+    def __init__(self, user_id: str | None, recording_id: str | None) -> None:
+        self.user_id = user_id
+        self._recording_id = recording_id
         self._backlog: deque[Event] = deque()
         self._arrived = asyncio.Event()
         self.broken = False
@@ -30,8 +31,10 @@ class Subscription:
     def offer(self, events: Sequence[Event]) -> None:
         if len(self._backlog) > MAX_BACKLOG:
             self.broken = True
+        elif self._recording_id:
+            self._backlog += (event for event in events if vars(event).get("recording_id") == self._recording_id)
         else:
-            self._backlog.extend(filter(self._wanted, events))
+            self._backlog += events
         if self._backlog:
             self._arrived.set()
 
@@ -53,9 +56,8 @@ class Feed:
         self._readers: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
 
     @asynccontextmanager
-    async def subscribe(self, topics: Sequence[Topic], wanted: Callable[[Event], bool]) -> AsyncIterator[Subscription]:
-        """Gets every wanted event that is published once the block is entered."""
-        subscription = Subscription(wanted)
+    async def subscribe(self, topics: Sequence[Topic], subscription: Subscription) -> AsyncIterator[None]:
+        """The subscription is offered every event that is published once the block is entered."""
         try:
             for topic in topics:
                 self._subscriptions[topic.name].add(subscription)
@@ -63,7 +65,7 @@ class Feed:
                     positioned = asyncio.Event()
                     self._readers[topic.name] = asyncio.create_task(self._read(topic, positioned)), positioned
             await self._positioned(topics)
-            yield subscription
+            yield
         finally:
             for topic in topics:
                 self._subscriptions[topic.name].discard(subscription)
@@ -84,8 +86,11 @@ class Feed:
                 async for batch in batches:
                     positioned.set()
                     events = [received.event for received in batch]
+                    by_user = defaultdict(list)
+                    for event in events:
+                        by_user[vars(event)["user_id"]].append(event)
                     for subscription in self._subscriptions[topic.name]:
-                        subscription.offer(events)
+                        subscription.offer(by_user[subscription.user_id] if subscription.user_id else events)
         except Exception as error:
             log.warning("live results failed", topic=topic.name, reason=type(error).__name__)
             for subscription in self._subscriptions[topic.name]:

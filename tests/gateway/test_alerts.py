@@ -1,14 +1,17 @@
 import csv
 import io
 import json
+from contextlib import ExitStack
 from itertools import islice
 
+import httpx
 import pytest
 
 from sleepstream.client.http import RefusedError
 from sleepstream.client.models import AlertAction, AlertFilter
 from sleepstream.events.diary import DiaryPrediction
 from tests.store.events import alert, like_example
+from tests.support import eventually
 
 
 def raise_alert(site, user, **fields):
@@ -56,6 +59,19 @@ def test_stream_of_changes_resumes_where_it_broke_off(site, user):
     with site.http.stream("GET", "/v1/alert-changes", headers={"Last-Event-ID": str(raised["sequence"])}) as response:
         missed = next(changes(response))
     assert (raised["alert_id"], raised["action"], missed["note"]) == (alert_id, "raised", "two\nlines")
+
+
+def test_key_has_a_limited_number_of_streams_and_gets_closed_ones_back(site):
+    headers = site.key("clinician")
+
+    def opened(stack):
+        return stack.enter_context(http.stream("GET", "/v1/alert-changes", headers=headers)).status_code
+
+    unlimited = httpx.Limits(max_connections=None)
+    with httpx.Client(base_url=site.gateway.url, limits=unlimited, trust_env=False) as http, ExitStack() as stack:
+        assert [opened(stack) for _ in range(101)] == [200] * 100 + [429]
+        stack.close()
+        eventually(lambda: opened(stack) == 200, timeout_s=10)
 
 
 def test_stream_of_results_gives_what_was_asked_for_from_the_moment_it_opens(site, user):

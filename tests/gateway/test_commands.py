@@ -32,7 +32,8 @@ def test_key_works_from_its_creation_until_it_is_revoked(site, run, user):
 
 def test_user_is_exported_whole_then_erased_for_good(site, run, user, tmp_path):
     def held():
-        assert run("users", "export", user, "--out", out := tmp_path / "user.json").exit_code == 0
+        out = tmp_path / "user.json"
+        assert run("users", "export", user, "--out", out).exit_code == 0
         assert stat.S_IMODE(out.stat().st_mode) == 0o600
         return {name: len(rows) for name, rows in json.loads(out.read_text()).items() if isinstance(rows, list)}
 

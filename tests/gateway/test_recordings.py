@@ -2,7 +2,7 @@ import edfio
 import numpy as np
 import pytest
 
-from sleepstream.client.http import HttpClient, RefusedError
+from sleepstream.client.http import HttpClient, PartlyRefusedError, RefusedError
 from sleepstream.events.psg import PsgLabels
 from tests.store.events import chunk, scores, start
 from tests.support import eventually
@@ -59,6 +59,25 @@ def test_label_that_is_taken_back_is_gone(site, user):
     site.client.publish([start(user), given, PsgLabels(recording_id=user, labels=[{"epoch": 1}])])
     labels = site.once(f"/v1/recordings/{user}/labels", lambda labels: len(labels) == 1)
     assert labels == [{"epoch": 2, "stage": "REM"}]
+
+
+def test_events_that_do_not_fit_a_known_recording_are_refused_with_the_cause(site, user):
+    site.client.publish([start(user, "ada")])
+    site.once(f"/v1/recordings/{user}")
+    short = chunk(user).model_copy(update={"epochs": 3})
+    with pytest.raises(PartlyRefusedError) as raised:
+        site.client.publish(
+            [
+                start(user, "bo"),
+                start(user, "ada"),
+                short,
+                PsgLabels(recording_id=user, labels=[{"epoch": 0, "stage": "N2"}]),
+            ]
+        )
+    causes = {0: "another recording has that id", 2: "bytes of samples", 3: "stages of a mouse"}
+    assert {item.index: causes[item.index] in item.detail for item in raised.value.refused} == dict.fromkeys(
+        causes, True
+    )
 
 
 def test_upload_can_be_repeated_but_cannot_take_another_recordings_id(site, user, tmp_path):

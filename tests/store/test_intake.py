@@ -90,6 +90,11 @@ def test_recording_that_later_proves_to_be_an_erased_users_is_erased_too(engine)
     assert [name for name, rows in dump(engine).items() if rows] == ["erasures", "unannounced_erasures"]
 
 
+def test_erased_user_who_reused_anothers_recording_id_does_not_take_that_recording_along(engine):
+    store(engine, [start("night", "bo"), chunk("night"), Erasure(kind="user", subject="ada"), start("night", "ada")])
+    assert recordings.find(engine, "night").start.user_id == "bo"
+
+
 def test_signal_and_dead_letters_expire_by_their_age(engine):
     store(engine, [*(chunk("night", first_epoch=2 * n) for n in range(30)), letter(b"old")], at=10)
     store(engine, [chunk("night", first_epoch=60), letter(b"new")], at=30)

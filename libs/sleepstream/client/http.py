@@ -202,7 +202,7 @@ class HttpClient:
         try:
             self.request("POST", f"/{topic}", content=values[0])
         except RefusedError as error:
-            if error.status not in (410, 413, 422):
+            if error.status not in (409, 410, 413, 422):
                 raise
             return models.BatchResult(accepted=0, refused=[models.Refusal(index=0, detail=str(error))])
         return models.BatchResult(accepted=1, refused=[])

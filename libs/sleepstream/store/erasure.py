@@ -9,7 +9,7 @@ from sleepstream.events.platform import Erasure
 from sleepstream.store import tables
 from sleepstream.store.bulk import portions, upsert
 from sleepstream.store.database import erasing
-from sleepstream.store.recordings import owned_by
+from sleepstream.store.recordings import owned_by, starts
 
 USER_TABLES = (
     tables.diary_entries,
@@ -57,7 +57,8 @@ def erase(engine: Engine, erasures: Collection[Erasure], now: float) -> None:
 def erase_with_user(engine: Engine, recording_ids: Collection[str], now: float) -> None:
     """Delete recordings that turned out to be an erased user's."""
     with erasing(engine) as connection:
-        _erase_owned(connection, recording_ids, now)
+        # One that is stored has another owner, who was first to use its id.
+        _erase_owned(connection, set(recording_ids) - starts(connection, recording_ids).keys(), now)
     _clear_journal(engine)
 
 

@@ -47,6 +47,6 @@ def write_cursor(values: Sequence[object]) -> str:
 def read_cursor(cursor: str, key: Sequence[Column[Any]]) -> tuple[Any, ...]:
     shape = tuple[*(_CURSOR_TYPES[column.type.python_type] for column in key)]  # type: ignore[misc,valid-type]
     try:
-        return msgspec.json.decode(urlsafe_b64decode(cursor + "=="), type=shape)
+        return tuple(msgspec.json.decode(urlsafe_b64decode(cursor + "=="), type=shape))
     except (ValueError, msgspec.DecodeError):
         raise InputError("cursor: not a `next_cursor` of this list") from None

@@ -1,12 +1,12 @@
-"""Recordings, with their raw signal and their labels."""
+"""Recordings, with their raw signal and their labels. As in scoring, the first start and the first samples hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Connection, Engine, RowMapping, delete, select, tuple_, update
 
 from sleepstream.client.models import Label, Page, Recording
 from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
-from sleepstream.store.bulk import upsert
+from sleepstream.store.bulk import portions, upsert
 from sleepstream.store.errors import NotFoundError
 from sleepstream.store.paging import Query, Window, page
 from sleepstream.store.tables import psg_labels, psg_scores, recordings, signal_chunks
@@ -33,7 +33,7 @@ def write_chunks(connection: Connection, batch: Sequence[tuple[SignalChunk, floa
         }
         for chunk, at in batch
     ]
-    upsert(connection, signal_chunks, rows, newer="received_at")
+    upsert(connection, signal_chunks, rows)
 
 
 def write_ends(connection: Connection, batch: Sequence[tuple[RecordingEnd, float]]) -> None:
@@ -63,6 +63,15 @@ def find(engine: Engine, recording_id: str) -> Recording:
     if row is None:
         raise NotFoundError("There is no such recording")
     return _recording(row)
+
+
+def starts(connection: Connection, recording_ids: Collection[str]) -> dict[str, RecordingStart]:
+    """Of those recordings that are known."""
+    return {
+        row.recording_id: RecordingStart.model_validate_json(row.body)
+        for some in portions(recording_ids)
+        for row in connection.execute(select(recordings).where(recordings.c.recording_id.in_(some)))
+    }
 
 
 def owned_by(user_id: str) -> Query:

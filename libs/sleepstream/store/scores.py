@@ -23,7 +23,7 @@ def write_scores(connection: Connection, batch: Sequence[tuple[PsgScores, float]
     rows = []
     for part, _ in batch:
         end_epoch = part.first_epoch + len(part.stages)
-        lengths = {len(values) for values in (part.stages, part.confidence, *part.probabilities.values())}
+        lengths = {len(part.stages), len(part.confidence), *map(len, part.probabilities.values())}
         if len(lengths) > 1 or not 0 <= part.first_epoch <= end_epoch <= part.total_epochs <= _MAX_EPOCHS:
             raise InputError("its stages, confidences and probabilities do not cover the same epochs of the recording")
         place = part.model_dump(include={"recording_id", "first_epoch", "revision", "final", "total_epochs"})
@@ -34,8 +34,9 @@ def write_scores(connection: Connection, batch: Sequence[tuple[PsgScores, float]
 
 def latest_revision(engine: Engine, recording_id: str) -> int | None:
     with engine.connect() as connection:
-        revision = select(func.max(psg_scores.c.revision)).where(psg_scores.c.recording_id == recording_id)
-        return connection.scalar(revision)
+        query = select(func.max(psg_scores.c.revision)).where(psg_scores.c.recording_id == recording_id)
+        revision: int | None = connection.scalar(query)
+    return revision
 
 
 def parts(engine: Engine, recording_id: str) -> list[PsgScores]:

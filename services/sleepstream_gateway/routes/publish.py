@@ -1,6 +1,5 @@
 """Taking events in. The answer is 202 only once Kafka has them."""
 
-import datetime as dt
 import json
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
@@ -10,22 +9,19 @@ from fastapi import HTTPException, Request, Response
 from prometheus_client import Counter
 from pydantic import Field, OnErrorOmit, TypeAdapter, ValidationError
 
-from sleepstream.client.models import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Accepted, BatchResult, Key, Refusal, Role
+from sleepstream.client.models import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Accepted, BatchResult, Refusal, Role
 from sleepstream.errors import InputError
-from sleepstream.events.base import Event, RecordingEvent, UserEvent, explain
+from sleepstream.events.base import Event, explain
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
 from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS, MAX_EVENT_BYTES, PSG_CHUNKS, PSG_LABELS, Topic
-from sleepstream.store.erasure import subject_digest
 from sleepstream_gateway.access import DEFAULT_BODY_BYTES, GuardedRoute, allow, guarded_router
+from sleepstream_gateway.admission import objections
 from sleepstream_gateway.backend import backend_of
 from sleepstream_gateway.problems import describe
 
 MAX_VALUES = 300_000
-MAX_CLOCK_LEAD = dt.timedelta(hours=1)
-# Tomorrow in the time zone that is furthest ahead.
-MAX_DATE_LEAD = dt.timedelta(hours=24 + 14)
 
 EVENTS = Counter("sleepstream_gateway_events", "Events offered for publishing.", ["topic", "result"])
 
@@ -41,28 +37,14 @@ class DirectRoute(GuardedRoute):
         return self.endpoint
 
 
-def objection(event: Event, caller: Key, erased: set[str], now: dt.datetime) -> tuple[int, str] | None:
-    """Why a well-formed event is refused all the same, with the status that says so."""
-    if isinstance(event, JourneyEvent) and event.timestamp - now > MAX_CLOCK_LEAD:
-        return 422, "timestamp: lies more than an hour ahead; check the device's clock and the time zone"
-    if isinstance(event, DiaryEntry) and event.date > (now + MAX_DATE_LEAD).date():
-        return 422, "date: lies in the future; give the morning on which the night ended"
-    if caller.user_id and not (isinstance(event, UserEvent) and event.user_id == caller.user_id):
-        return 403, "This key publishes only the diary and journey of the user that it is tied to"
-    if erased:
-        if isinstance(event, RecordingEvent) and subject_digest("recording", event.recording_id) in erased:
-            return 410, "recording_id: that recording was erased"
-        if isinstance(event, UserEvent | RecordingStart) and subject_digest("user", event.user_id or "") in erased:
-            return 410, "user_id: that user was erased"
-    return None
-
-
 class Inlet:
     """The two routes of one topic."""
 
     def __init__(self, topic: Topic, event_type: Any) -> None:
         self._topic = topic
-        self._batch = TypeAdapter(Annotated[list[event_type], Field(max_length=MAX_BATCH_EVENTS)])
+        self._batch: TypeAdapter[list[Event]] = TypeAdapter(
+            Annotated[list[event_type], Field(max_length=MAX_BATCH_EVENTS)]
+        )
         self._valid_part = TypeAdapter(list[OnErrorOmit[event_type]])
         self._accepted = EVENTS.labels(topic.name, "accepted")
         self._refused = EVENTS.labels(topic.name, "refused")
@@ -74,8 +56,8 @@ class Inlet:
             if len(body) > MAX_VALUES:
                 _refuse_crowded(body.partition(b"\0")[0])
             event = self._topic.decode(body)
-            if found := objection(event, request.state.caller, backend.directory.erased, dt.datetime.now(dt.UTC)):
-                raise HTTPException(*found)
+            if found := await objections(backend, request.state.caller, [event]):
+                raise HTTPException(*found[0])
         except (InputError, HTTPException):
             self._refused.inc()
             raise
@@ -85,17 +67,15 @@ class Inlet:
 
     async def publish_batch(self, request: Request) -> Response:
         """Publish a list of events, in order. Those that are wrong are listed in `refused`; the others are kept."""
-        backend, caller, now = backend_of(request), request.state.caller, dt.datetime.now(dt.UTC)
+        backend = backend_of(request)
         events, refusals = self._parse(await request.body())
-        places = (index for index in range(len(events) + len(refusals)) if index not in refusals)
-        admitted, objections = [], {}
-        for index, event in zip(places, events, strict=True):
-            if found := objection(event, caller, backend.directory.erased, now):
-                objections[index] = found[1]
-            else:
-                admitted.append(event)
+        admitted = events
+        if found := await objections(backend, request.state.caller, events):
+            places = [index for index in range(len(events) + len(refusals)) if index not in refusals]
+            refusals |= {places[index]: objection.detail for index, objection in found.items()}
+            admitted = [event for index, event in enumerate(events) if index not in found]
         await backend.publisher.publish(admitted)
-        refused = [Refusal(index=index, detail=detail) for index, detail in sorted((refusals | objections).items())]
+        refused = [Refusal(index=index, detail=detail) for index, detail in sorted(refusals.items())]
         self._accepted.inc(len(admitted))
         self._refused.inc(len(refused))
         result = BatchResult(accepted=len(admitted), refused=refused)

@@ -12,7 +12,7 @@ from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from prometheus_client import Gauge
 
 from sleepstream.errors import UnavailableError
-from sleepstream.events.base import Event, Name
+from sleepstream.events.base import Name
 from sleepstream.events.topics import TOPICS
 from sleepstream.store import alerts
 from sleepstream_gateway.access import Caller, allow, guarded_router, identify, own_user
@@ -29,10 +29,24 @@ READABLE = {
 }
 POLL_INTERVAL_S = 0.25
 CHECK_INTERVAL_S = 2
+MAX_STREAMS_PER_KEY = 100
 
 OPEN_STREAMS = Gauge("sleepstream_gateway_open_streams", "Open streams of server-sent events.")
 
+
+async def _counted(backend: TheBackend, caller: Caller) -> AsyncIterator[None]:
+    if backend.streams[caller.id] >= MAX_STREAMS_PER_KEY:
+        raise HTTPException(429, f"A key may have {MAX_STREAMS_PER_KEY} streams open at once")
+    backend.streams[caller.id] += 1
+    try:
+        with OPEN_STREAMS.track_inprogress():
+            yield
+    finally:
+        backend.streams[caller.id] -= 1
+
+
 router = guarded_router("live")
+router.dependencies.append(Depends(_counted))
 
 
 async def _subscription(
@@ -45,13 +59,8 @@ async def _subscription(
     names = set(topic or READABLE[caller.role])
     if closed := names.difference(READABLE[caller.role]):
         raise HTTPException(403, f"The role {caller.role} may not read {', '.join(sorted(closed))}")
-    ids = {"user_id": own_user(caller, user_id), "recording_id": recording_id}
-    wanted = [(field, value) for field, value in ids.items() if value]
-
-    def matches(event: Event) -> bool:
-        return all(getattr(event, field, None) == value for field, value in wanted)
-
-    async with backend.feed.subscribe([TOPICS[name] for name in names], matches) as subscription:
+    subscription = Subscription(own_user(caller, user_id), recording_id)
+    async with backend.feed.subscribe([TOPICS[name] for name in names], subscription):
         yield subscription
 
 
@@ -105,7 +114,7 @@ def _streamed(request: Request, first: bytes, news: Callable[[], Awaitable[bytes
     """Goes on until `news` gives None, the caller's key or session ends, or the gateway stops."""
 
     async def pieces() -> AsyncIterator[bytes]:
-        with OPEN_STREAMS.track_inprogress(), suppress(UnavailableError):
+        with suppress(UnavailableError):
             yield first
             checked = time.monotonic()
             while not backend_of(request).stopping and (piece := await news()) is not None:

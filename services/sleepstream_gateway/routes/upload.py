@@ -1,7 +1,6 @@
 """Taking in a whole EDF file."""
 
 import asyncio
-import datetime as dt
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -22,8 +21,8 @@ from sleepstream.psg.events import recording_events
 from sleepstream.store import recordings
 from sleepstream.store.errors import ConflictError, NotFoundError
 from sleepstream_gateway.access import Caller, allow, guarded_router, limited
+from sleepstream_gateway.admission import objections
 from sleepstream_gateway.backend import Backend, TheBackend
-from sleepstream_gateway.routes.publish import objection
 
 _CHUNKS_AT_ONCE = 4
 _BODY = {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
@@ -84,8 +83,8 @@ async def _save(request: Request, path: Path) -> str:
 
 async def _publish(backend: Backend, caller: Key, upload_id: str, events: Iterator[RecordingEvent]) -> Uploaded:
     start = cast(RecordingStart, next(events)).model_copy(update={"id": upload_id})
-    if found := objection(start, caller, backend.directory.erased, dt.datetime.now(dt.UTC)):
-        raise HTTPException(*found)
+    if found := await objections(backend, caller, [start]):
+        raise HTTPException(*found[0])
     with suppress(NotFoundError):
         if (await asyncio.to_thread(recordings.find, backend.engine, start.recording_id)).start.id != upload_id:
             raise ConflictError("recording_id: another recording has that id")

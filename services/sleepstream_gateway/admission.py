@@ -1,0 +1,79 @@
+"""Why a well-formed event is refused all the same."""
+
+import asyncio
+import datetime as dt
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from sqlalchemy import Engine
+
+from sleepstream.client.models import Key
+from sleepstream.errors import InputError, UnavailableError
+from sleepstream.events.base import Event, RecordingEvent, UserEvent
+from sleepstream.events.diary import DiaryEntry
+from sleepstream.events.journey import JourneyEvent
+from sleepstream.events.psg import PsgLabels, RecordingStart, SignalChunk
+from sleepstream.psg.events import chunk_signals
+from sleepstream.psg.species import check_labels
+from sleepstream.store import recordings
+from sleepstream.store.erasure import subject_digest
+from sleepstream_gateway.backend import Backend
+
+MAX_CLOCK_LEAD = dt.timedelta(hours=1)
+# Tomorrow in the time zone that is furthest ahead.
+MAX_DATE_LEAD = dt.timedelta(hours=24 + 14)
+
+
+class Objection(NamedTuple):
+    status: int
+    detail: str
+
+
+async def objections(backend: Backend, caller: Key, events: Sequence[Event]) -> dict[int, Objection]:
+    """By the event's place. All the events are of one topic."""
+    now = dt.datetime.now(dt.UTC)
+    latest_time, latest_date = now + MAX_CLOCK_LEAD, (now + MAX_DATE_LEAD).date()
+    starts: dict[str, RecordingStart] = {}
+    if events and isinstance(events[0], RecordingEvent) and backend.directory.database_up:
+        # The scoring service checks the same. Here the sender can still be told, so this is a courtesy.
+        with suppress(UnavailableError):
+            starts = await asyncio.to_thread(_starts, backend.engine, {event.key for event in events})
+    erased, found = backend.directory.erased, {}
+    for index, event in enumerate(events):
+        if caller.user_id and not (isinstance(event, UserEvent) and event.user_id == caller.user_id):
+            found[index] = Objection(403, "This key publishes only the diary and journey of the user it is tied to")
+        elif erased and (subject := _erased_subject(event, erased)):
+            found[index] = Objection(410, f"{subject}_id: that {subject} was erased")
+        elif type(event) is JourneyEvent and event.timestamp > latest_time:
+            found[index] = Objection(422, "timestamp: lies more than an hour ahead; check the clock and the time zone")
+        elif type(event) is DiaryEntry and event.date > latest_date:
+            found[index] = Objection(422, "date: lies in the future; give the morning on which the night ended")
+        elif starts and event.key in starts and (misfit := _misfit(event, starts[event.key])):
+            found[index] = misfit
+    return found
+
+
+def _starts(engine: Engine, recording_ids: Collection[str]) -> dict[str, RecordingStart]:
+    with engine.connect() as connection:
+        return recordings.starts(connection, recording_ids)
+
+
+def _erased_subject(event: Event, erased: set[str]) -> str | None:
+    for kind in ("user", "recording"):
+        if (subject := vars(event).get(f"{kind}_id")) and subject_digest(kind, subject) in erased:
+            return kind
+    return None
+
+
+def _misfit(event: Event, start: RecordingStart) -> Objection | None:
+    if isinstance(event, RecordingStart) and (event.user_id, event.layout) != (start.user_id, start.layout):
+        return Objection(409, "recording_id: another recording has that id")
+    try:
+        if isinstance(event, SignalChunk):
+            chunk_signals(start, event)
+        elif isinstance(event, PsgLabels):
+            check_labels({label.epoch: label.stage for label in event.labels if label.stage}, start.species)
+    except InputError as error:
+        return Objection(422, str(error))
+    return None
