@@ -30,17 +30,18 @@ class Step(NamedTuple):
 
 # The allow-list. A model decides only whether a step here is worth taking; it cannot add one or turn one round.
 STEPS = (
-    Step("alcohol", "less", -1, "Try an evening without alcohol. If you drink heavily, ask your doctor before stopping."),
+    Step("alcohol", "less", -1, "Try an evening without alcohol. If you drink heavily, ask your doctor first."),
     Step("caffeine", "less", -1, "Try going without caffeine, above all after midday."),
     Step("nicotine", "less", -1, "Try to avoid nicotine in the hours before bed."),
     Step("lights_on", "less", -1, "Try sleeping with the lights off."),
     Step("exercise", "more", 1, "Try some exercise during the day, at a level that suits you."),
     Step("nap_min", "less", -15, "Try napping for about {target} minutes instead of your usual {usual}."),
-    Step("wind_down_min", "less", -15, "Try about {target} minutes in bed before lights out instead of your usual {usual}."),
+    Step("wind_down_min", "less", -15, "Try about {target} minutes in bed before lights out, not your usual {usual}."),
     Step("lights_out", "earlier", -30, "Try turning the lights out at about {target} instead of your usual {usual}."),
     Step("lights_out", "later", 30, "Try turning the lights out at about {target} instead of your usual {usual}."),
-)  # fmt: skip
+)
 STEP_COLUMNS = np.array([COLUMN[step.field] for step in STEPS])
+_SLEEP_MEASURES = ("tib_min", "tst_min", "efficiency", "sol_min")
 _IN_MINUTES = [COLUMN[field] for field in ("nap_min", "wind_down_min", "lights_out")]
 
 
@@ -89,17 +90,20 @@ def habits(history: Array) -> Habits:
 def allowed_targets(habit: Habits) -> Array:
     """[step, window]: where each step leads, or NaN where it is no change, has no habit to start from or is unwise."""
     usual = habit.usual[STEP_COLUMNS]
-    sleep, efficiency, latency = (habit.usual[COLUMN[field]] for field in ("tst_min", "efficiency", "sol_min"))
+    in_bed, asleep, efficiency, latency = (habit.usual[COLUMN[name]] for name in _SLEEP_MEASURES)
+    # More time in bed feeds insomnia in those who already lie awake; less is unsafe on short sleep.
+    unwise = {
+        "earlier": (efficiency < 0.85) | (latency > 30) | (in_bed >= 9 * 60),
+        "later": np.fmin(asleep, in_bed - 30) < 6 * 60,
+    }
     targets = np.empty_like(usual)
     for row, step in enumerate(STEPS):
         if step.field in YES_NO:
-            target, allowed = np.full_like(sleep, step.change > 0), usual[row] != (step.change > 0)
+            target, allowed = np.full_like(in_bed, step.change > 0), usual[row] != (step.change > 0)
         elif step.field != "lights_out":
             target, allowed = usual[row] + step.change, usual[row] > -step.change
         else:
-            # More time in bed feeds insomnia in those who already lie awake; less is unsafe on short sleep.
-            unwise = (efficiency < 0.85) | (latency > 30) if step.change < 0 else sleep < 360
-            target, allowed = (usual[row] + step.change) % DAY_MIN, ~unwise
+            target, allowed = (usual[row] + step.change) % DAY_MIN, ~unwise[step.direction]
         targets[row] = np.where(allowed, target, np.nan)
     return np.where(habit.nights[STEP_COLUMNS] >= MIN_HABIT_NIGHTS, targets, np.nan)
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from sleepstream.diary.nights import NIGHT_BYTES, NO_NIGHT, QUALITY_BYTES
+from sleepstream.diary.nights import NIGHT_BYTES, QUALITY_BYTES
 from sleepstream.diary.windows import MEMORY_DAYS, WINDOW_DAYS
 
 KEPT_NIGHTS = 64
@@ -20,7 +20,7 @@ class History(msgspec.Struct, gc=False):
     """For each block of days, a bit for every night that was reported but is no longer kept."""
 
     def record(self, day: int, night: bytes, tag: bytes, today: float) -> list[int]:
-        """Keep a night, and return the days whose results it changes. A repeat changes none, unless the model is new."""
+        """Keep a night, and return the days whose results it changes. A repeat changes none, save for a new model."""
         nights = self.nights
         before = nights.get(day)
         if before == night + tag:
@@ -29,23 +29,29 @@ class History(msgspec.Struct, gc=False):
         self.revision += 1
         if before is not None and before[:NIGHT_BYTES] == night:
             return [day] if self.is_complete(day) else []
+        if len(nights) > KEPT_NIGHTS:
+            self._forget_one(day, today)
         if self.forgotten and (block := day // _BLOCK_DAYS) in self.forgotten:
             self.forgotten[block] &= ~(1 << day % _BLOCK_DAYS)
-        if len(nights) > KEPT_NIGHTS:
-            # Neither a date years ahead nor an upload of old nights can push out the present.
-            dropped = max(nights, key=lambda kept: (min(abs(kept - day), abs(kept - today)), -kept))
-            del nights[dropped]
-            block, bit = divmod(dropped, _BLOCK_DAYS)
-            self.forgotten[block] = self.forgotten.get(block, 0) | 1 << bit
-        rating_changed = (before or NO_NIGHT)[QUALITY_BYTES] != night[QUALITY_BYTES]
-        reach = MEMORY_DAYS + 1 if rating_changed else WINDOW_DAYS
         if max(nights) == day:
             return [day]
-        # A later night that has lost part of its window keeps its result, which saw more.
-        later = [other for other in range(day + 1, day + reach) if other in nights and self.is_complete(other)]
+        same_rating = before is not None and before[QUALITY_BYTES] == night[QUALITY_BYTES]
+        reach = range(day + 1, day + (WINDOW_DAYS if same_rating else MEMORY_DAYS + 1))
+        # A later night that has lost part of its history keeps its result, which saw more.
+        later = [other for other in reach if other in nights and self.is_complete(other)]
         for other in later:
             nights[other] = nights[other][:NIGHT_BYTES] + tag
         return [day, *later]
+
+    def _forget_one(self, day: int, today: float) -> None:
+        """The night furthest from both: neither a date years ahead nor an old upload can push out the present."""
+        if max(self.nights) == day <= today + 1:  # The usual case, and far quicker.
+            dropped = min(self.nights)
+        else:
+            dropped = max(self.nights, key=lambda kept: (min(abs(kept - day), abs(kept - today)), -kept))
+        del self.nights[dropped]
+        block, bit = divmod(dropped, _BLOCK_DAYS)
+        self.forgotten[block] = self.forgotten.get(block, 0) | 1 << bit
 
     def window(self, day: int, absent: bytes) -> bytes:
         """The records of `day` and the MEMORY_DAYS before it, end to end."""

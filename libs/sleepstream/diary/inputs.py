@@ -18,6 +18,8 @@ PLANNED = (*CHOICES, "sleeping_pills", "noise", "pain", "temperature", "slept_wi
 # Their usual values say what kind of sleeper a user is.
 TRAITS = ("quality", "sol_min", "waso_min", "tst_min", "lights_out", "final_wake")
 CALENDAR = ("weekday", "season")
+# These move together, so apart their contributions would be large, opposed and misleading.
+_DURATION = ("tib_min", "tst_min", "efficiency")
 _MIN_NIGHTS = 10
 _YEAR_DAYS = 365.2425
 
@@ -101,7 +103,12 @@ class Encoder:
 
     @cached_property
     def fields(self) -> list[str]:
-        return list(dict.fromkeys(self.input_fields))
+        """As reasons name them."""
+        return list(dict.fromkeys(self._reason_fields))
+
+    @property
+    def _reason_fields(self) -> list[str]:
+        return ["sleep_duration" if field in _DURATION else field for field in self.input_fields]
 
     @cached_property
     def choices(self) -> Array:
@@ -114,7 +121,7 @@ class Encoder:
     @cached_property
     def by_field(self) -> Array:
         """[field, input]: sums each field's inputs."""
-        return np.asarray(np.equal.outer(self.fields, self.input_fields), float)
+        return np.asarray(np.equal.outer(self.fields, self._reason_fields), float)
 
     @cached_property
     def visible(self) -> Array:

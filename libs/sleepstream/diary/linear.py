@@ -79,7 +79,7 @@ def gradient(encoder: Encoder, weights: Array, history: Array, ratings: Array, n
 
 
 def feature_groups(encoder: Encoder, view: View, *, mask: bool) -> Array:
-    """Features that share a penalty have one number. Group 0, the user's level and the constant, is hardly penalised, and -1 is left out."""
+    """Features of one number share a penalty. 0 (level and constant) has hardly any, and -1 is left out."""
     fields = encoder.input_fields
     past = [1 if field == "quality" else -1 if field in CALENDAR else 2 for field in fields]
     ratings = [0] + [1] * (len(_POOL_PRIORS) - 1 + _DESCRIPTORS)

@@ -1,12 +1,15 @@
 """Training the paper's stacked LSTM with PyTorch, on how far each night lies from its user's level."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.network import Layer, Network
@@ -51,6 +54,26 @@ class SleepLstm(nn.Module):
         return Network(layers, self.head.detach().double().numpy())
 
 
+class _Optimiser:
+    """AdamW as a function. Its class imports PyTorch's compiler, which takes longer than training a small study."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self._parameters = list(model.parameters())
+        self._moments = [[torch.zeros_like(parameter) for parameter in self._parameters] for _ in range(2)]
+        self._counts = [torch.zeros(()) for _ in self._parameters]
+
+    def step(self, loss: Tensor, learning_rate: float) -> None:
+        torch.autograd.backward(loss)
+        nn.utils.clip_grad_norm_(self._parameters, 1.0)
+        slopes = [parameter.grad for parameter in self._parameters if parameter.grad is not None]
+        options: dict[str, Any] = {"amsgrad": False, "maximize": False, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8}
+        with torch.no_grad():
+            state = self._moments[0], self._moments[1], list[Tensor](), self._counts
+            adamw([*self._parameters], slopes, *state, fused=True, lr=learning_rate, weight_decay=0.05, **options)
+        for parameter in self._parameters:
+            parameter.grad = None
+
+
 @dataclass(frozen=True)
 class Examples:
     diaries: Diaries
@@ -73,15 +96,7 @@ def fit_network(
 ) -> Network:
     """Every window is learnt in all three views, so one network forecasts, weighs plans and estimates."""
     diaries = examples.diaries
-    table = _encoded_nights(diaries, encoder)
-    calendar_days = diaries.day - diaries.day.min()
-    blank_days = np.arange(diaries.day.min() + 1 - WINDOW_DAYS, diaries.day.max() + 1)
-    blanks = encoder.encode(np.full((diaries.nights.shape[1], len(blank_days)), np.nan), blank_days).T
-    # A day without an entry still has its place in the calendar.
-    blank_rows = len(table) + np.add.outer(calendar_days, np.arange(WINDOW_DAYS))
-    rows = diaries.index[:, -WINDOW_DAYS:]
-    index = torch.from_numpy(np.where(rows == len(table) - 1, blank_rows, rows))
-    nights = torch.from_numpy(np.concatenate([table, blanks.astype(np.float32)]))
+    nights, index = map(torch.from_numpy, _encoded_nights(diaries, encoder))
     if not mask:
         nights[:, len(encoder) :] = 0
     visible = torch.from_numpy(encoder.visible).float().mT
@@ -104,27 +119,22 @@ def fit_network(
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         model = SleepLstm(nights.shape[1], units)
+    optimiser = _Optimiser(model)
     # The running average of the weights is what gets checked and kept: it is far less noisy than the last step's.
-    averaging = torch.optim.swa_utils.get_ema_multi_avg_fn(1 - 1 / max(check_every, 2))
-    averaged = torch.optim.swa_utils.AveragedModel(model, multi_avg_fn=averaging)
-    optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, weight_decay=0.05, fused=True)
+    averaged = copy.deepcopy(model).requires_grad_(False)
     best, best_loss, waited = model.export(), math.inf, 0
     for step in range(steps):
         if step % epoch_steps == 0:
             batches = torch.from_numpy(random.permutation(learnt)).tensor_split(epoch_steps)
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / steps)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss(model, batches[step % epoch_steps]))
-        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
-        averaged.update_parameters(model)
+        optimiser.step(loss(model, batches[step % epoch_steps]), _LEARNING_RATE * (1 - step / steps))
+        for average, parameter in zip(averaged.parameters(), model.parameters(), strict=True):
+            average.lerp_(parameter.detach(), 1 / min(step + 1, check_every))
         progress(step / steps)
         if (step + 1) % check_every == 0:
-            with torch.no_grad():
-                checked_loss = sum(loss(averaged, rows).item() * len(rows) for rows in checked.split(1024))
+            checked_loss = sum(loss(averaged, rows).item() * len(rows) for rows in checked.split(1024))
             waited += 1
             if checked_loss < best_loss:
-                best, best_loss, waited = SleepLstm.export(averaged.module), checked_loss, 0  # type: ignore[arg-type]
+                best, best_loss, waited = averaged.export(), checked_loss, 0
             if waited == _PATIENCE:
                 break
     if not mask:
@@ -132,8 +142,15 @@ def fit_network(
     return best
 
 
-def _encoded_nights(diaries: Diaries, encoder: Encoder) -> Array:
-    """[night, 2 * input]."""
-    parts = (slice(start, start + 10_000) for start in range(0, len(diaries.nights), 10_000))
-    encoded = (encoder.encode(diaries.nights[part].T.astype(float), diaries.night_days[part]) for part in parts)
-    return np.concatenate([part.T.astype(np.float32, order="C") for part in encoded])
+def _encoded_nights(diaries: Diaries, encoder: Encoder) -> tuple[Array, Array]:
+    """[night, 2 * input], and its rows for each [window, day]."""
+    # A day without an entry still has its place in the calendar.
+    blank_days = np.arange(diaries.day.min() + 1 - WINDOW_DAYS, diaries.day.max() + 1)
+    nights = np.concatenate([diaries.nights, np.repeat(diaries.nights[-1:], len(blank_days), 0)])
+    days = np.concatenate([diaries.night_days, blank_days])
+    table = np.empty((len(nights), 2 * len(encoder)), np.float32)
+    for part in (slice(start, start + 10_000) for start in range(0, len(nights), 10_000)):
+        table[part] = encoder.encode(nights[part].T.astype(float), days[part]).T
+    rows = diaries.index[:, -WINDOW_DAYS:]
+    blank_rows = len(diaries.nights) + np.add.outer(diaries.day - diaries.day.min(), np.arange(WINDOW_DAYS))
+    return table, np.where(rows == len(diaries.nights) - 1, blank_rows, rows)

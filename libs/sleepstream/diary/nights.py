@@ -1,6 +1,7 @@
 """From a diary entry to the numbers that models read: derived values added, impossible ones masked."""
 
 import struct
+from itertools import repeat
 from math import nan
 from typing import Any
 
@@ -54,7 +55,6 @@ _NIGHT = struct.Struct(f"<{len(FIELDS)}eH")
 NIGHT_BYTES = _NIGHT.size
 QUALITY_BYTES = slice(0, 2)
 NO_NIGHT = _NIGHT.pack(*[nan] * len(FIELDS), 0)
-_UNANSWERED = dict.fromkeys(FIELDS, nan)
 
 Answers = dict[str, Any]
 
@@ -70,7 +70,7 @@ def pack_night(entry: DiaryEntry) -> bytes:
     if not answers.keys().isdisjoint(_IMPLYING):
         _add_implied(answers)
     flags = sum(_FLAG_BIT[field] for field in masked) if masked else 0
-    return _NIGHT.pack(*map(answers.get, FIELDS, _UNANSWERED.values()), flags)
+    return _NIGHT.pack(*map(answers.get, FIELDS, repeat(nan)), flags)
 
 
 def flag_names(bits: int) -> list[str]:
@@ -97,16 +97,18 @@ def _add_times(entry: DiaryEntry, answers: Answers, masked: list[str]) -> float 
     # Diaries that ask for one time at each end of the night still get a timing and a length.
     start = lights if lights is not None else None if bed is None else bed + wind_down
     end = wake if wake is not None else None if up is None else up - lie_in
-    answers["lights_out"] = (
-        times[1] if times[1] is not None else nan if times[0] is None else (times[0] + wind_down) % DAY_MIN
-    )
-    answers["final_wake"] = (
-        times[2] if times[2] is not None else nan if times[3] is None else (times[3] - lie_in) % DAY_MIN
-    )
+    answers["lights_out"] = _clock_time(times[1], times[0], wind_down)
+    answers["final_wake"] = _clock_time(times[2], times[3], -lie_in)
     if start is None or end is None or end <= start:
         return max(answers["tib_min"] - wind_down - lie_in, 0) if "tib_min" in answers else None
     answers.setdefault("tib_min", (end + lie_in if up is None else up) - (start - wind_down if bed is None else bed))
     return float(end - start)
+
+
+def _clock_time(own: int | None, neighbour: int | None, offset: float) -> float:
+    if own is not None:
+        return own
+    return nan if neighbour is None else (neighbour + offset) % DAY_MIN
 
 
 def _add_sleep(answers: Answers, night_min: float | None, masked: list[str]) -> None:
@@ -120,8 +122,9 @@ def _add_sleep(answers: Answers, night_min: float | None, masked: list[str]) -> 
         if answers.get("tst_min", 0) > answers["tib_min"] + _ROUNDING_MIN:
             masked.append("tst_min")
             del answers["tst_min"]
-        if "sol_min" not in masked and "waso_min" not in masked:
-            answers.setdefault("tst_min", max(night_min - awake, 0))
+        # Without both, a sleep time would be a guess that flatters the efficiency.
+        if "sol_min" in answers and ("waso_min" in answers or answers.get("awakenings") == 0):
+            answers.setdefault("tst_min", max(night_min - answers["sol_min"] - answers.get("waso_min", 0), 0))
     if answers.get("no_sleep"):
         answers["tst_min"] = 0
     if "tst_min" in answers and answers.get("tib_min"):

@@ -30,7 +30,7 @@ def real_diaries(entries: Iterable[DiaryEntry]) -> Diaries:
 
 
 def is_held_out(diaries: Diaries) -> Array:
-    """Which windows belong to the fifth of users kept for judging. It is always the same fifth, so no model learns it."""
+    """Which windows belong to the fifth of users kept for judging. It is always the same fifth."""
     return np.array([zlib.crc32(user_id.encode()) % 5 == 0 for user_id in diaries.user_ids], bool)[diaries.user]
 
 

@@ -11,6 +11,7 @@ from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommend
 from sleepstream.handling import Received, States
 
 _BATCH = 2048
+_END_OF_TIME = 1e11  # When entries count as received: none of a file's lies in the future.
 _LEVELS = ("minus_2", "minus_1", "0", "plus_1", "plus_2")
 _LEADING = ["user_id", "date", "estimate", "forecast", "forecast_low_80", "forecast_high_80"]
 
@@ -47,7 +48,9 @@ def prediction_table(
     nights = sorted(latest)
     handler, states, parts = DiaryHandler(model), States(), []
     for start in range(0, len(nights), _BATCH):
-        results = handler.handle(states, [Received(latest[night], 0) for night in nights[start : start + _BATCH]])
+        results = handler.handle(
+            states, [Received(latest[night], _END_OF_TIME) for night in nights[start : start + _BATCH]]
+        )
         predictions = [result for result in results if isinstance(result, DiaryPrediction)]
         recommendations = [result for result in results if isinstance(result, DiaryRecommendation)]
         parts.append(pd.DataFrame(list(map(_row, predictions, recommendations)), columns=_COLUMNS))

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from sleepstream.diary import linear
 from sleepstream.diary.calibration import Calibration, situations
+from sleepstream.diary.clock import DAY_MIN
 from sleepstream.diary.evidence import slope, weigh_advice
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.model import DiaryModel, OwnMean, user_buckets
@@ -62,7 +63,7 @@ def fit(
         architecture = architecture or Architecture()
         encoder = Encoder.fit(diaries, cyclic=architecture.cyclic)
         if not architecture.z_score:
-            encoder = replace(encoder, mean=np.zeros(len(encoder)), scale=np.ones(len(encoder)), limit=np.inf)
+            encoder = replace(encoder, mean=np.zeros(len(encoder)), scale=np.ones(len(encoder)), limit=DAY_MIN)
         groups, fold = _split(diaries, seed)
         ridge = _prepare_ridge(diaries, encoder, fold)
         view_groups = [linear.feature_groups(encoder, view, mask=architecture.mask) for view in View]

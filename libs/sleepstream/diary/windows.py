@@ -21,7 +21,7 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Windows:
-    """Days run from the oldest, and NaN is unknown. The window axis comes last, as in every array derived from these."""
+    """Days run from the oldest, and NaN is unknown. The window axis comes last, as in all derived arrays."""
 
     values: Array
     """[day, field, window]."""

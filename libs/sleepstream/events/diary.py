@@ -74,7 +74,7 @@ class DiaryEntry(UserEvent):
     tib_min: float | None = None
     """Time in bed, in minutes. Left out, it follows from the times."""
     tst_min: float | None = None
-    """Total sleep time, in minutes. Left out, it follows from the times, `sol_min` and `waso_min`."""
+    """Total sleep time, in minutes. Left out, it follows from the times, given `sol_min` and `waso_min`."""
     no_sleep: bool | None = None
     """Did not sleep at all."""
     naps: Count | None = None
@@ -140,6 +140,7 @@ class Contribution(Part):
     """How far one answer moved the estimate, against the average answer in the training data."""
 
     field: str
+    """A diary field; `sleep_duration` stands for time in bed, sleep time and efficiency together."""
     days_ago: int
     """0 is the night itself; 10 stands for the ratings of 10 to 28 days before, together."""
     effect: float
@@ -178,8 +179,6 @@ class DiaryPrediction(DiaryResult):
         next_forecast=_QUALITY,
         reasons=[{"field": "quality", "days_ago": 1, "effect": 0.12}],
         tib_min=455,
-        tst_min=455,
-        efficiency=1,
     )
 
     quality: int | None = None

@@ -20,7 +20,8 @@ _LAST_DATE = dt.date(2026, 3, 31)
 def simulated_gains(*, users: int, days: int, seed: int, test_users: int = 2000, **scenario: Any) -> dict[str, Any]:
     """Train on one cohort, advise another, and add up the true effects of the steps taken.
 
-    `scenario` goes to `simulate_cohort`. Every recommender, and the oracle that knows the effects, may take the same steps: those that served advice allows.
+    `scenario` goes to `simulate_cohort`.
+    Every recommender, and the oracle that knows the effects, may take the same steps: those that served advice allows.
     """
     cohort = simulate_cohort(users=users, days=days, seed=seed, last_date=_LAST_DATE, **scenario)
     training = Diaries.from_entries(cohort.entries())

@@ -12,7 +12,7 @@ _NUDGE = 0.1
 
 
 def population_derivatives(predictor: Predictor, windows: Windows) -> dict[str, Any]:
-    """First order by input and day. Second order pairs an input of the last night with one of that or the night before."""
+    """First order by input and day. Second order pairs a last night's input with one of that or the night before."""
     encoder = predictor.encoder
     days, ratings = encoder.encode_windows(windows)
     known = days[:, len(encoder) :].copy()

@@ -40,8 +40,8 @@ def _panels(count: int, width: float = 4.2, height: float = 3.6) -> tuple[Figure
 
 def _accuracy(results: Results) -> Section:
     text = (
-        f"Mean squared error on {results['nights']:,} nights of {results['users']:,} users, in {results['folds']} folds by "
-        "user. The forecast sees earlier nights alone. The estimate also sees the night itself, but never its ratings. "
+        f"Mean squared error on {results['nights']:,} nights of {results['users']:,} users, in {results['folds']} "
+        "folds by user. The forecast sees earlier nights alone; the estimate also sees that night, but no rating. "
         "The second table gives the standard error of each difference from sleepstream, on all nights."
     )
     errors = pd.DataFrame({output: results[output]["standard_error_of_difference"] for output in OUTPUTS})
@@ -88,7 +88,7 @@ def _recommenders(name: str, variant: Results) -> Section:
     table["p against the network"] = pd.Series(variant["p_against_network_followers"], dtype=float)
     text = (
         f"Recommendations for each user's last rated night, on {', '.join(variant['fields'])}. Nobody was given them: "
-        "the table describes those who happened to follow all of them, which is an association. Bars are standard errors."
+        "the table describes those who happened to follow them all: an association. Bars are standard errors."
     )
     return Section(f"Recommenders: {name}", text, [table.astype({"users": int})], [figure])
 
