@@ -135,11 +135,11 @@ groups:
 
       - alert: SleepstreamScoringUnsure
         expr: |
-          sum by (job, service, species) (increase(sleepstream_scoring_low_confidence_epochs_total{job="sleepstream"}[1d]))
-          / (sum by (job, service, species) (increase(sleepstream_scoring_epochs_total{job="sleepstream"}[1d])) >= 2000) > 0.5
+          sum by (job, service) (increase(sleepstream_scoring_low_confidence_epochs_total{job="sleepstream"}[1d]))
+          / (sum by (job, service) (increase(sleepstream_scoring_epochs_total{job="sleepstream"}[1d])) >= 2000) > 0.5
         for: 1h
         labels: {severity: warning}
-        annotations: {summary: "{{ $value | humanizePercentage }} of {{ $labels.species }} epochs have low confidence."}
+        annotations: {summary: "{{ $value | humanizePercentage }} of epochs have low confidence."}
 
       - alert: SleepstreamDropoutModelWeak
         expr: |

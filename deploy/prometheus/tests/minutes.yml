@@ -234,17 +234,16 @@ tests:
           - exp_labels: {job: sleepstream, severity: warning, service: trainer}
             exp_annotations: {summary: "Training the diary model failed."}
 
-  - name: low confidence is judged for each species
+  - name: low confidence is a share of all stages, over enough epochs
     interval: 1m
     input_series:
-      - {series: 'sleepstream_scoring_low_confidence_epochs_total{job="sleepstream", service="scoring", species="human"}', values: 0+30x90}
-      - {series: 'sleepstream_scoring_epochs_total{job="sleepstream", service="scoring", species="human"}', values: 0+1000x90}
-      - {series: 'sleepstream_scoring_low_confidence_epochs_total{job="sleepstream", service="scoring", species="mouse"}', values: 0+600x90}
-      - {series: 'sleepstream_scoring_epochs_total{job="sleepstream", service="scoring", species="mouse"}', values: 0+1000x90}
+      - {series: 'sleepstream_scoring_low_confidence_epochs_total{job="sleepstream", service="scoring"}', values: 0+60x120}
+      - {series: 'sleepstream_scoring_epochs_total{job="sleepstream", service="scoring", stage="W"}', values: 0+50x120}
+      - {series: 'sleepstream_scoring_epochs_total{job="sleepstream", service="scoring", stage="N2"}', values: 0+50x120}
     alert_rule_test:
-      - {alertname: SleepstreamScoringUnsure, eval_time: 30m}
+      - {alertname: SleepstreamScoringUnsure, eval_time: 70m}
       - alertname: SleepstreamScoringUnsure
-        eval_time: 80m
+        eval_time: 90m
         exp_alerts:
-          - exp_labels: {job: sleepstream, severity: warning, service: scoring, species: mouse}
-            exp_annotations: {summary: "60% of mouse epochs have low confidence."}
+          - exp_labels: {job: sleepstream, severity: warning, service: scoring}
+            exp_annotations: {summary: "60% of epochs have low confidence."}
