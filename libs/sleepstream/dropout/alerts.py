@@ -143,6 +143,7 @@ class Alerter:
         alert.risk, alert.model, alert.simulated = score.risk, score.model, score.simulated
         alert.dropped_out = dropped_out
         if low:
+            state.spent = False
             return self._resolve(score.user_id, state, alert, now, "risk_fell")
         return _step(score.user_id, alert, now, "updated", reasons=score.reasons)
 

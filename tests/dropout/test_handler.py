@@ -1,0 +1,148 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sleepstream.dropout.programme import DAY
+from sleepstream.events.journey import DropoutAlert, DropoutExample, DropoutScore
+from sleepstream.handling import Received, Rejected
+from tests.dropout.support import Worker, cohort, event, night, only, tick, time, trained
+
+
+def final_scores(outputs):
+    return {score.score_id: score for score in only(DropoutScore, outputs)}
+
+
+def test_each_event_is_scored_and_a_repeat_is_not():
+    worker, events = Worker(), [event(0, "enrolled"), event(1, "module_completed", 1), event(2, "login")]
+    assert [(score.trigger, score.module) for score in only(DropoutScore, worker.send(*events))] == [
+        ("event", 0),
+        ("module", 1),
+        ("event", 1),
+    ]
+    assert worker.send(*events) == []
+
+
+def test_an_answer_sent_just_after_its_module_revises_the_modules_score():
+    worker = Worker(model=trained().final_model())
+    worker.send(event(0, "enrolled"))
+    (first,), (second,) = worker.send(event(1, "module_completed", 1)), worker.send(event(1, "isi", 5))
+    assert (first.score_id, first.trigger) == (second.score_id, second.trigger)
+    assert second.revision > first.revision
+    assert second.risk != first.risk
+
+
+def test_silence_raises_the_risk_until_the_user_counts_as_dropped_out_and_a_return_is_picked_up():
+    worker = Worker(model=trained().final_model())
+    start = worker.send(event(0, "enrolled"), event(1, "module_completed", 1))[-1]
+    silent = only(DropoutScore, worker.wait(1, 60))
+    assert {score.trigger for score in silent} == {"silence"}
+    assert silent[-2].risk > start.risk + 0.2
+    assert silent[-2].reasons[0].startswith("no activity for ")
+    assert (silent[-1].status, silent[-1].risk, silent[-1].timestamp) == ("dropped_out", 1, time(29))
+    (back,) = only(DropoutScore, worker.send(event(61, "module_completed", 2)))
+    assert (back.status, back.risk < 1) == ("active", True)
+    assert only(DropoutScore, worker.wait(61, 75))
+
+
+def test_the_systems_own_events_do_not_end_a_silence():
+    outputs = Worker().send(event(0, "enrolled"), event(9, "email_sent"))
+    assert outputs[-1].reasons == ["no activity for 9 days"]
+
+
+def test_a_missing_diary_is_named_without_its_content():
+    worker = Worker(model=trained().final_model())
+    worker.send(event(0, "enrolled"), event(0, "module_completed", 1))
+    worker.send(night(1, quality=-2, sol_min=180), arriving=1.3)
+    assert only(DropoutScore, worker.send(event(7, "login")))[-1].reasons[0] == "no diary for 6 days"
+
+
+def test_a_diary_alone_starts_no_journey():
+    worker = Worker()
+    assert worker.send(night(0, quality=1), arriving=0.3) + worker.wait(1, 40) == []
+
+
+def test_finishing_and_withdrawing_end_the_scores():
+    worker = Worker()
+    outputs = worker.send(event(0, "module_completed", 7), event(0, "withdrew", user="bob"))
+    assert [(score.status, score.risk) for score in outputs] == [("finished", 0), ("withdrew", 1)]
+    assert worker.wait(0, 40) == []
+
+
+def test_stayers_and_leavers_reach_the_learner_after_the_same_delay():
+    worker = Worker()
+    worker.send(event(0, "module_completed", 1, user="stays"), event(0, "module_completed", 1, user="leaves"))
+    worker.send(event(7, "module_completed", 7, user="stays"))
+    assert not only(DropoutExample, worker.wait(7, 27))
+    assert {example.reached for example in only(DropoutExample, worker.wait(28, 28))} == {7, None}
+
+
+def test_a_leaver_who_completes_a_module_after_all_is_corrected():
+    worker = Worker()
+    worker.send(event(0, "module_completed", 1))
+    left = only(DropoutExample, worker.wait(0, 70))
+    worker.send(event(71, "module_completed", 2))
+    corrections = only(DropoutExample, worker.wait(71, 71))
+    assert left
+    assert [(example.values, 2, True) for example in left] == [
+        (example.values, example.reached, example.correction) for example in corrections
+    ]
+
+
+def test_ticks_in_the_pauses_of_a_backfill_change_nothing():
+    events, minute = cohort(users=40), 60 / DAY
+    paused, unpaused = Worker(), Worker()
+    outputs = []
+    for step in range(10):
+        outputs += paused.send(*events[step * len(events) // 10 : (step + 1) * len(events) // 10], arriving=400)
+        assert paused.tick(400 + step * minute) == []
+    assert final_scores(outputs) == final_scores(unpaused.send(*events, arriving=400))
+    after = paused.tick(400 + 31 * minute)
+    assert sorted(item.id for item in after) == sorted(item.id for item in unpaused.tick(400 + 31 * minute))
+    assert only(DropoutExample, after)
+    assert not only(DropoutAlert, outputs + after + paused.wait(401, 440))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "reason"),
+    [
+        (event(3000, "login"), "more than a day ahead"),
+        (event(1, "module_completed", 8), "from 1 to 7"),
+        (event(1, "module_completed", "intro"), "from 1 to 7"),
+        (event(1, "module_completed"), "from 1 to 7"),
+    ],
+)
+def test_an_unusable_event_is_rejected_and_moves_no_clock(wrong, reason):
+    worker, undisturbed = Worker(), Worker()
+    for each in (worker, undisturbed):
+        each.send(event(0, "enrolled"))
+    (rejected,) = worker.send(wrong, arriving=1)
+    assert isinstance(rejected, Rejected)
+    assert reason in rejected.reason
+    assert worker.wait(1, 40) == undisturbed.wait(1, 40)
+
+
+def test_a_tick_from_the_future_moves_no_clock():
+    worker = Worker()
+    worker.send(event(0, "enrolled"))
+    assert worker.handle([Received(tick(3000).event, time(1).timestamp())]) == []
+
+
+def live_stream(events):
+    items = [Received(item, item.timestamp.timestamp()) for item in events] + [tick(day) for day in range(-150, 40, 3)]
+    return sorted(items, key=lambda item: item.at)
+
+
+def results(worker, stream, size, user=None):
+    outputs = [output for at in range(0, len(stream), size) for output in worker.handle(stream[at : at + size])]
+    lasting = [*final_scores(outputs).values(), *only(DropoutAlert, outputs), *only(DropoutExample, outputs)]
+    return {item.id: item for item in lasting if user is None or getattr(item, "user_id", None) == user}
+
+
+@settings(max_examples=5)
+@given(st.integers(1, 40), st.integers(0, 100))
+def test_results_depend_neither_on_batches_nor_on_other_users(size, seed):
+    events, model = cohort(users=5, seed=seed), trained().final_model()
+    stream = live_stream(events)
+    assert results(Worker(model=model), stream, size) == results(Worker(model=model), stream, len(stream))
+    alone = live_stream(item for item in events if item.user_id == "sim-0002")
+    assert results(Worker(model=model), alone, 99, "sim-0002") == results(Worker(model=model), stream, 99, "sim-0002")

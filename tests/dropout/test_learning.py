@@ -1,0 +1,105 @@
+import msgspec
+import numpy as np
+import pytest
+
+from sleepstream.dropout import health
+from sleepstream.dropout.learning import Learner
+from sleepstream.dropout.model import Model, Publication
+from sleepstream.dropout.programme import DAY
+from sleepstream.errors import InputError
+from sleepstream.events.journey import DropoutExample
+from sleepstream.handling import Received, Rejected, States
+from tests.dropout.support import INSOMNIA, Worker, cohort, only, programme, tick, time, trained
+
+LATER = 400
+
+
+@pytest.fixture(scope="module")
+def backfill():
+    """What a worker sends the learner after a backfill of history that ended 400 days ago."""
+    worker = Worker()
+    worker.send(*cohort(), arriving=LATER)
+    examples = only(DropoutExample, worker.tick(LATER + 1))
+    return [Received(example, time(LATER + 1).timestamp()) for example in examples]
+
+
+def learn(learner, batches):
+    """Each batch goes to a learner that has only the stored state."""
+    records, outputs = {}, []
+    for batch in batches:
+        states = States()
+        for slot, record in records.items():
+            states.restore(slot, record)
+        outputs += learner().handle(states, batch)
+        records |= states.seal()
+    return outputs
+
+
+def test_a_learner_that_restarts_between_batches_publishes_the_same_model(backfill):
+    stream = [*backfill, tick(LATER + 1)]
+    whole = learn(lambda: Learner(INSOMNIA), [stream])
+    assert whole == learn(lambda: Learner(INSOMNIA), [stream[at : at + 333] for at in range(0, len(stream), 333)])
+    assert whole[0].figures["trained"]
+
+
+def test_users_in_progress_when_a_backfill_ends_are_not_learnt_as_dropouts(backfill):
+    (published,) = learn(lambda: Learner(INSOMNIA), [[*backfill, tick(LATER + 1)]])
+    learnt = np.mean(Publication.decode(published.payload).model.leaving[1:])
+    assert learnt == pytest.approx(np.mean(trained().final_model().leaving[1:]), abs=0.02)
+    assert np.mean([item.event.reached is None for item in backfill]) > 2 * learnt
+
+
+def test_a_warm_start_publishes_a_trained_model_at_once_and_skips_the_same_history(backfill):
+    warm = trained().warm_start()
+    (published,) = learn(lambda: Learner(INSOMNIA, warm_start=warm), [backfill, [tick(LATER + 1)]])
+    assert Publication.decode(published.payload).model == trained().final_model()
+    assert published.figures["examples"] == warm.progress.learnt
+
+
+def test_what_was_learnt_from_simulated_users_says_so_and_is_dropped_outside_the_demo(backfill):
+    states = States()
+    (published,) = Learner(INSOMNIA, simulated=True).handle(states, [*backfill, tick(LATER + 1)])
+    worker = Worker(model=Publication.decode(published.payload).model)
+    assert published.simulated
+    assert worker.send(cohort()[0])[0].simulated
+    (published,) = Learner(INSOMNIA).handle(states, [tick(LATER + 1 + 100 / DAY)])
+    assert (published.simulated, published.figures["trained"]) == (False, False)
+
+
+@pytest.mark.parametrize("change", [{"layout": "other"}, {"values": b"short"}, {"reached": 99}])
+def test_an_example_that_does_not_fit_is_rejected(backfill, change):
+    wrong = Received(backfill[0].event.model_copy(update=change), backfill[0].at)
+    assert [type(output) for output in Learner(INSOMNIA).handle(States(), [wrong])] == [Rejected]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_infinite_features_in_examples_leave_the_model_usable(backfill):
+    def spoil(example):
+        return example.model_copy(
+            update={"values": example.values[:20].ljust(len(example.values), b"\x7f")[:-4] + b"\0\0\x80\x7f"}
+        )
+
+    spoilt = [Received(spoil(item.event), item.at) for item in backfill[:300]]
+    (published,) = learn(lambda: Learner(INSOMNIA), [[*spoilt, *backfill[300:], tick(LATER + 1)]])
+    assert 0 < Worker(model=Publication.decode(published.payload).model).send(cohort()[0])[0].risk < 1
+
+
+def test_drift_is_reported_when_more_leave_than_predicted_and_not_before():
+    chance = np.random.default_rng(0)
+    predicted = chance.uniform(0, 0.4, 2000)
+    steady, changed = chance.random(2000) < predicted, chance.random(2000) < predicted + 0.2 * (np.arange(2000) > 1000)
+    figures = health.figures(predicted, steady)
+    assert (figures["drift"], health.figures(predicted, changed)["drift"]) == (False, True)
+    assert figures["auc"] > 0.65
+    assert figures["predicted_rate"] == pytest.approx(figures["observed_rate"], abs=0.03)
+
+
+def test_a_model_for_another_programme_or_a_damaged_one_is_refused(tmp_path):
+    model = trained().final_model()
+    model.save(tmp_path / "model.json")
+    assert Model.load(tmp_path / "model.json") == model
+    with pytest.raises(InputError, match="another programme"):
+        Worker(programme(modules=6), model)
+    for weights in (model.weights[4:], b"\xff" * len(model.weights)):
+        with pytest.raises(InputError, match="damaged"):
+            Worker(model=msgspec.structs.replace(model, weights=weights))

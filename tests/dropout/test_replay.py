@@ -1,0 +1,38 @@
+import pandas as pd
+import pytest
+
+from sleepstream.dropout.evaluation.online import risk_figures
+from sleepstream.dropout.files import read_events
+from sleepstream.dropout.programme import Programme
+from sleepstream.dropout.replay import Replay
+from sleepstream.dropout.tables import dropouts
+from sleepstream.errors import InputError
+from tests.dropout.support import INSOMNIA, cohort, event, time, trained
+
+
+@pytest.mark.parametrize("day", [-101.5, -60, -12.25])
+def test_cutting_the_history_leaves_all_earlier_risks_unchanged(day):
+    whole = trained().module_risks()
+    cut = Replay(INSOMNIA).run([item for item in cohort() if item.timestamp <= time(day)]).module_risks()
+    pd.testing.assert_frame_equal(cut, whole[whole["timestamp"] <= time(day)], check_exact=True)
+
+
+def test_scoring_silence_and_raising_alerts_changes_no_modules_risk():
+    events = cohort(users=120)
+    full = Replay(INSOMNIA, modules_only=False).run(events)
+    pd.testing.assert_frame_equal(full.module_risks(), Replay(INSOMNIA).run(events).module_risks(), check_exact=True)
+    assert full.alerts
+
+
+def test_an_event_years_ahead_is_refused_by_user_and_time():
+    with pytest.raises(InputError, match=r"'login' event of user 'ada' at 2033.*ahead"):
+        Replay(INSOMNIA).run([event(0, "enrolled"), event(3000, "login")], now=time(1).timestamp())
+
+
+def test_on_open_play_the_online_model_matches_batch_and_is_calibrated(shared_data):
+    programme = Programme.load(shared_data / "journey/openplay.toml")
+    events = read_events(shared_data / "journey/openplay.csv.gz")
+    risks = Replay(programme).run(events).module_risks()
+    figures = risk_figures(programme, risks, dropouts(programme, events, ended=True))
+    assert figures["mean_auc"] >= 0.62
+    assert figures["mean_risk"] == pytest.approx(figures["dropout_rate"], abs=0.05)
