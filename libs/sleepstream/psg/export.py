@@ -1,0 +1,71 @@
+"""Writing a hypnogram as CSV, EDF+ annotations or BIDS events."""
+
+import io
+import json
+from pathlib import Path
+from typing import Literal
+
+from sleepstream.files.output import replacing
+from sleepstream.psg.hypnogram import Hypnogram
+
+Format = Literal["csv", "edf", "bids"]
+_MEANINGS = {"W": "Wake", "?": "Unscored"}
+
+
+def export(hypnogram: Hypnogram, form: Format) -> bytes:
+    """The content of a `.csv`, `.edf` or `_events.tsv` file.
+
+    >>> export(Hypnogram.of(["W", "?"], 30), "bids").decode().split()
+    ['onset', 'duration', 'stage', 'transition', '0', '30', 'W', '0', '30', '30', 'n/a', '0']
+    """
+    if form == "edf":
+        return _annotations(hypnogram)
+    frame = hypnogram.to_frame()
+    if form == "csv":
+        return frame.to_csv(index=False, lineterminator="\n").encode()
+    frame = frame.rename(columns={"onset_s": "onset", "duration_s": "duration"}).replace({"stage": {"?": "n/a"}})
+    return frame.to_csv(sep="\t", index=False, na_rep="n/a", lineterminator="\n").encode()
+
+
+def bids_sidecar(hypnogram: Hypnogram) -> bytes:
+    """The `_events.json` that describes the columns of the BIDS events."""
+    columns: dict[str, object] = {
+        "stage": {"Description": "Sleep stage", "Levels": {s: _MEANINGS.get(s, s) for s in hypnogram.stage_names}}
+    }
+    described = {
+        "confidence": "The chance that a scorer would agree",
+        "transition": "1 for the first and the last epoch of a bout",
+        "labelled": "1 if the stage is a scorer's label",
+        "suggestion": "Rank among the epochs most worth labelling next",
+    } | {f"p_{stage}": f"Probability of {stage}" for stage in hypnogram.probabilities}
+    columns |= {name: {"Description": described[name]} for name in hypnogram.to_frame().columns[3:]}
+    return json.dumps(columns, indent=2).encode()
+
+
+def write_hypnogram(hypnogram: Hypnogram, path: Path) -> None:
+    """Write in the format that the name asks for: `.edf`, `.tsv` (BIDS, with its sidecar), or else CSV."""
+    suffix = path.suffix.lower()
+    with replacing(path) as scratch:
+        scratch.write_bytes(export(hypnogram, "edf" if suffix == ".edf" else "bids" if suffix == ".tsv" else "csv"))
+        if suffix == ".tsv":
+            with replacing(path.with_suffix(".json")) as sidecar:
+                sidecar.write_bytes(bids_sidecar(hypnogram))
+
+
+def _annotations(hypnogram: Hypnogram) -> bytes:
+    import edfio
+
+    start = hypnogram.started_at
+    annotations = [
+        edfio.EdfAnnotation(float(onset_s), float(duration_s), f"Sleep stage {'R' if stage == 'REM' else stage}")
+        for onset_s, duration_s, stage in hypnogram.bouts().itertuples(index=False)
+    ]
+    dated = start and 1985 <= start.year <= 2084  # All that EDF's two-digit year can hold.
+    file = io.BytesIO()
+    edfio.Edf(
+        [],
+        annotations=annotations or [edfio.EdfAnnotation(0, None, "No epochs")],
+        starttime=start.time() if start else None,
+        recording=edfio.Recording(startdate=start.date() if start and dated else None),
+    ).write(file)
+    return file.getvalue()

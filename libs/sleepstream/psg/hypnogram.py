@@ -1,0 +1,129 @@
+"""The one hypnogram type."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from sleepstream.errors import InputError
+from sleepstream.events.psg import SPECTRUM_BINS, PsgScores, Stage
+from sleepstream.psg.species import ANIMAL_STAGES, HUMAN_STAGES, Floats, Ints, Labels, Mask
+
+
+def runs(values: ArrayLike) -> tuple[Ints, Ints]:
+    """Where each run of equal values starts, and its length.
+
+    >>> [part.tolist() for part in runs(["W", "W", "N1"])]
+    [[0, 2], [2, 1]]
+    """
+    array = np.asarray(values)
+    starts = np.flatnonzero(np.r_[True, array[1:] != array[:-1]][: len(array)])
+    return starts, np.diff(starts, append=len(array))
+
+
+@dataclass(frozen=True, eq=False)
+class Hypnogram:
+    """A stage for each epoch. The fields after `started_at` are those that automatic scoring adds."""
+
+    stages: NDArray[np.str_]
+    epoch_s: float
+    started_at: datetime | None = None
+    confidence: Floats | None = None
+    probabilities: Mapping[Stage, Floats] = field(default_factory=dict)
+    labelled: Mask | None = None
+    suggested: list[int] = field(default_factory=list)
+    spectrum: Floats | None = None
+    """A row per epoch of the first EEG's power density in dB, in bins of 0.5 Hz from 0 Hz."""
+    model: str = ""
+
+    @classmethod
+    def of(cls, stages: Iterable[str], epoch_s: float, started_at: datetime | None = None) -> "Hypnogram":
+        """From stage names alone."""
+        names = list(stages)
+        if unknown := sorted(set(names) - set(get_args(Stage))):
+            raise InputError(f"{unknown[0]!r} is not a stage; the stages are {', '.join(get_args(Stage))}")
+        return cls(np.array(names, "U4"), epoch_s, started_at)
+
+    @classmethod
+    def from_labels(cls, labels: Labels, count: int, epoch_s: float) -> "Hypnogram":
+        """Epochs without a label are `?`."""
+        return cls.of((labels.get(epoch, "?") for epoch in range(count)), epoch_s)
+
+    @classmethod
+    def from_scores(cls, scores: Iterable[PsgScores]) -> "Hypnogram":
+        """Merge one recording's results, given in any order. Epochs without a result are `?`."""
+        ordered = sorted(scores, key=lambda event: event.revision)
+        if not ordered:
+            raise InputError("The recording has no scores yet")
+        last, total = ordered[-1], ordered[-1].total_epochs
+        stages, confidence, labelled = np.full(total, "?", "U4"), np.zeros(total), np.zeros(total, bool)
+        probabilities = {stage: np.zeros(total) for stage in last.probabilities}
+        spectrum = np.full((total, SPECTRUM_BINS), np.nan, np.float16) if last.spectrum else None
+        for event in ordered:
+            count = max(0, min(len(event.stages), total - event.first_epoch))
+            span = slice(event.first_epoch, event.first_epoch + count)
+            stages[span], confidence[span], labelled[span] = event.stages[:count], event.confidence[:count], False
+            labelled[[epoch for epoch in event.labelled if epoch < total]] = True
+            for stage in probabilities.keys() & event.probabilities.keys():
+                probabilities[stage][span] = event.probabilities[stage][:count]
+            if spectrum is not None and event.spectrum:
+                spectrum[span] = np.frombuffer(event.spectrum, "<f2").reshape(-1, SPECTRUM_BINS)[:count]
+        return cls(
+            stages,
+            last.epoch_s,
+            last.started_at,
+            confidence,
+            probabilities,
+            labelled,
+            last.suggested,
+            spectrum,
+            last.model,
+        )
+
+    def __len__(self) -> int:
+        return len(self.stages)
+
+    @property
+    def stage_names(self) -> tuple[Stage, ...]:
+        """The stages of its species, whether or not they occur."""
+        return ANIMAL_STAGES if "NREM" in self.probabilities or "NREM" in self.stages else HUMAN_STAGES
+
+    @property
+    def transitions(self) -> Mask:
+        """The epochs on either side of a change of stage: the last of one bout and the first of the next.
+
+        >>> Hypnogram.of(["W", "W", "N1", "N1", "N1"], 30).transitions.tolist()
+        [False, True, True, False, False]
+        """
+        scored = self.stages != "?"
+        changes = (self.stages[1:] != self.stages[:-1]) & scored[1:] & scored[:-1]
+        return np.asarray(np.r_[False, changes] | np.r_[changes, False])[: len(self)]
+
+    def bouts(self) -> pd.DataFrame:
+        """A row for each run of one stage."""
+        starts, lengths = runs(self.stages)
+        return pd.DataFrame(
+            {"onset_s": self._seconds(starts), "duration_s": self._seconds(lengths), "stage": self.stages[starts]}
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each epoch."""
+        epochs = np.arange(len(self))
+        frame = pd.DataFrame({"onset_s": self._seconds(epochs), "duration_s": self._seconds(np.ones_like(epochs))})
+        frame["stage"] = self.stages
+        if self.confidence is not None:
+            frame["confidence"] = self.confidence
+        for stage, values in self.probabilities.items():
+            frame[f"p_{stage}"] = values
+        frame["transition"] = self.transitions.astype(int)
+        if self.labelled is not None:
+            frame["labelled"] = self.labelled.astype(int)
+            frame["suggestion"] = pd.Series(range(1, len(self.suggested) + 1), self.suggested, "Int64")
+        return frame
+
+    def _seconds(self, epochs: Ints) -> Ints | Floats:
+        return epochs * int(self.epoch_s) if self.epoch_s == int(self.epoch_s) else np.round(epochs * self.epoch_s, 6)

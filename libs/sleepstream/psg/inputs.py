@@ -1,0 +1,103 @@
+"""Opening a recording: EDF or BDF, samples as delimited text, or a table of per-epoch features."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from sleepstream.errors import InputError
+from sleepstream.events.psg import Species
+from sleepstream.files.cells import numbers, numbers_where_possible
+from sleepstream.files.table import column_name, read_table
+from sleepstream.psg.edf import EdfFile, is_edf
+from sleepstream.psg.features import Features, extract_features
+from sleepstream.psg.recording import Epochs, Recording
+from sleepstream.psg.species import epoch_length, max_epochs
+from sleepstream.psg.text_signals import read_text_signals
+
+_NOT_FEATURES = re.compile(r"onset_s$|duration_s$|epoch$|.*stage|.*label|unnamed|index$|confidence$")
+
+
+def open_recording(path: Path, rate_hz: float | None = None) -> Recording:
+    """Signals from EDF, BDF or delimited text. Text without a time column needs `rate_hz`."""
+    return EdfFile(path).recording() if is_edf(path) else read_text_signals(path, rate_hz)
+
+
+def load_features(
+    path: Path,
+    species: Species,
+    *,
+    epoch_s: float | None = None,
+    roles: Mapping[str, str] | None = None,
+    rate_hz: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    start: datetime | None = None,
+) -> Features:
+    """The features of a recording file, or those in a table that has the columns `onset_s` and `duration_s`."""
+    if is_feature_table(path, columns):
+        features = _read_feature_table(path, species, epoch_s, columns if _maps(path, columns) else None)
+    else:
+        features = extract_features(Epochs(open_recording(path, rate_hz), species, epoch_s, roles))
+    return replace(features, started_at=start) if start else features
+
+
+def is_feature_table(path: Path, columns: Mapping[str, str] | None = None) -> bool:
+    return not is_edf(path) and bool(
+        {"onset_s", column_name((columns or {}).get("onset_s", "onset_s"))} & _headings(path)
+    )
+
+
+def default_labels(path: Path, columns: Mapping[str, str] | None = None) -> Path:
+    """`NAME.hypnogram.csv` beside a recording, or else a feature table itself, for its `stage` column."""
+    beside = path.with_name(Path(path.name.removesuffix(".gz")).stem + ".hypnogram.csv")
+    if not beside.exists() and not is_feature_table(path, columns):
+        raise InputError(f"{path.name} has no {beside.name} beside it; give its stages with --labels")
+    return beside if beside.exists() else path
+
+
+def _maps(path: Path, columns: Mapping[str, str] | None) -> bool:
+    """A mapping may be meant for the label file alone."""
+    return {column_name(heading) for heading in (columns or {}).values()} <= _headings(path)
+
+
+def _headings(path: Path) -> set[str]:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            head = file.read(2**14).replace(b"\0", b"").decode(errors="ignore")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    return {column_name(cell) for cell in [*re.split(r"[,;\t|\r\n]", head), *head.split()]}
+
+
+def _read_feature_table(
+    path: Path, species: Species, epoch_s: float | None, columns: Mapping[str, str] | None
+) -> Features:
+    """Columns of stages are never features. A column without negative values is taken as a power."""
+    table = read_table(path, ["onset_s", "duration_s"], columns)
+    if not len(table):
+        raise InputError(f"{path.name} has no rows")
+    own_epoch_s = epoch_length(species, float(numbers(table, "duration_s").median()))
+    if epoch_s and epoch_s != own_epoch_s:
+        raise InputError(f"{path.name} holds features of {own_epoch_s:g} s epochs, not of {epoch_s:g} s")
+    places = numbers(table, "onset_s") / own_epoch_s
+    on_grid = ((places - places.round()).abs() < 0.01) & places.between(0, max_epochs(own_epoch_s) - 1)
+    table.refuse(~on_grid, "onset_s", f"is not the start of a {own_epoch_s:g} s epoch within 14 days of 0")
+    epochs = places.round().astype(int)
+    table.refuse(epochs.duplicated(), "onset_s", "is there twice")
+    found = {}
+    for name in sorted(map(str, table.frame)):
+        if not _NOT_FEATURES.match(name) and numbers_where_possible(table, name).notna().mean() > 0.5:
+            values = numbers(table, name)
+            if not (values < 0).any() and (positive := values[values > 0]).size:
+                values = np.log(values.clip(lower=positive.min()))  # type: ignore[assignment]
+            found[f"{'emg' if 'emg' in name else 'eeg'}0.{'tone' if name == 'emg' else name}"] = values.to_numpy()
+    if not found:
+        raise InputError(f"{path.name} has no columns of features; if it is a hypnogram, give it as the labels")
+    matrix = np.full((epochs.max() + 1, len(found)), np.nan, np.float32)
+    matrix[epochs] = np.array(list(found.values())).T.clip(-1e15, 1e15)
+    return Features(matrix, list(found), species, own_epoch_s)

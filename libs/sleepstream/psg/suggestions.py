@@ -1,0 +1,37 @@
+"""Which epochs a scorer should label next."""
+
+import numpy as np
+
+from sleepstream.psg.species import Floats, Ints, Mask
+
+SUGGESTIONS = 20
+_SPACING = 2
+_CANDIDATES = 1000
+
+
+def suggest(probabilities: Floats, open_epochs: Mask, given: Ints) -> list[int]:
+    """The epochs most in doubt, spread over the pairs of stages and over time.
+
+    `given` is the number of each epoch's labelled stage, or negative. A stage without a label gets a clear example
+    first, since doubtful epochs alone would teach only its borders.
+    """
+    stages = probabilities.shape[1]
+    ranked = np.argsort(probabilities, axis=1)[:, -2:]
+    second, first = np.take_along_axis(probabilities, ranked, 1).T
+    chosen = []
+    for stage in np.flatnonzero(np.bincount(given[given >= 0], minlength=stages) == 0):
+        if (members := np.flatnonzero(open_epochs & (ranked[:, 1] == stage))).size:
+            chosen.append(int(members[np.argsort(first[members], kind="stable")[len(members) * 3 // 4]]))
+    candidates = np.setdiff1d(np.flatnonzero(open_epochs), chosen, assume_unique=True)
+    candidates = candidates[np.argsort((first - second)[candidates], kind="stable")[:_CANDIDATES]]
+    worth = 1.001 - (first - second)[candidates]
+    pairs = ranked[candidates].min(axis=1) * stages + ranked[candidates].max(axis=1)
+    for _ in range(min(SUGGESTIONS - len(chosen), len(candidates))):
+        best = worth.argmax()
+        chosen.append(int(candidates[best]))
+        # A label also settles its neighbours, and teaches something about its pair of stages.
+        worth *= np.where(np.abs(candidates - candidates[best]) <= _SPACING, 0.3, 1) * np.where(
+            pairs == pairs[best], 0.95, 1
+        )
+        worth[best] = -1
+    return chosen

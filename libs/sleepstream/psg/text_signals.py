@@ -1,0 +1,109 @@
+"""Samples as delimited text: a column for each channel, and optionally one of seconds."""
+
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sleepstream.errors import InputError
+from sleepstream.files.table import column_name, read_text
+from sleepstream.psg.recording import Recording
+from sleepstream.psg.species import MAX_DAYS, Floats
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|na|", re.IGNORECASE)
+_TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_sec", "timestamp"], 1.0) | {
+    "time_ms": 1e-3
+}
+
+
+def read_text_signals(path: Path, rate_hz: float | None) -> Recording:
+    """Empty cells and jumps in the time column are missing signal. The whole file is held in memory."""
+    text = io.StringIO(read_text(path).rstrip("\x1a\r\n ").replace("−", "-"), newline=None)
+    first_line, separator, names = _layout(path, list(islice(text, 200)))
+    text.seek(0)
+    decimal = "," if separator != "," and "," in "".join(islice(text, first_line, first_line + 1000)) else "."
+    text.seek(0)
+    try:
+        frame = pd.read_csv(
+            text,
+            sep=separator,
+            decimal=decimal,
+            skiprows=first_line,
+            header=None,
+            skipinitialspace=True,
+            skip_blank_lines=len(names) > 1,
+            dtype=float,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"{path.name} is not a table of samples from line {first_line + 1} on: {error}".strip()
+        ) from None
+    frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
+    if len(_cells(text.getvalue().rpartition("\n")[2], separator, trim=False)) < len(names):
+        raise InputError(f"{path.name} is truncated: its last line has fewer than {len(names)} cells")
+    time = next((name for name in names if column_name(name) in _TIME_UNITS_S), None)
+    if time is None:
+        if rate_hz is None:
+            raise InputError(f"{path.name} has no time column; give its samples a second with --rate")
+        return Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in names}, rate_hz)
+    frame = frame.dropna(how="all")
+    rate_hz, places = _places(path, frame.pop(time).to_numpy() * _TIME_UNITS_S[column_name(time)], rate_hz)
+    rows = Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in frame}, rate_hz)
+
+    def read(index: int, first: int, count: int) -> Floats:
+        low, high = places.searchsorted([first, first + count])
+        samples = np.full(count, np.nan, np.float32)
+        samples[places[low:high] - first] = rows.read(index, low, high - low)
+        return samples
+
+    return Recording(rows.channels, (places[-1] + 1) / rate_hz, read)
+
+
+def _cells(line: str, separator: str, *, trim: bool = True) -> list[str]:
+    line = line.strip(" \r\n")
+    return [cell.strip("\"' ") for cell in re.split(separator, line.rstrip(",;\t|") if trim else line)]
+
+
+def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The first line of samples, its separator, and the names in the header above it."""
+
+    def separators(line: str) -> Iterator[str]:
+        for separator in (";", "\t", r"\|", ",", r"\s+"):
+            cells = _cells(line, separator)
+            if any(cells) and all(map(_NUMBER.fullmatch, cells)) and (len(cells) > 1 or separator == ","):
+                yield separator
+
+    for number, line in enumerate(lines):
+        if separator := next(separators(line), None):
+            above = next((earlier for earlier in reversed(lines[:number]) if earlier.strip(",;|\t \n")), "")
+            count = len(_cells(line, separator))
+            names = _cells(above.lstrip("#"), separator)
+            if len(names) == 1 and count == 2 and separator == ",":
+                raise InputError(f"{path.name}, line {number + 1}: one heading, but two cells or a decimal comma")
+            names = names if len(names) >= count and any(names) else [""] * count
+            unique = [
+                name if name and names.count(name) == 1 else f"{name or 'signal'} {place + 1}"
+                for place, name in enumerate(names)
+            ]
+            return number, separator.replace(r"\|", "|"), unique
+    raise InputError(f"{path.name} is neither EDF nor BDF, and its first 200 lines hold no row of numbers")
+
+
+def _places(path: Path, seconds: Floats, rate_hz: float | None) -> tuple[float, np.ndarray]:
+    """The rate, and each row's sample number."""
+    steps = np.diff(seconds)
+    if not steps.size or not (np.isfinite(steps) & (steps > 0)).all():
+        raise InputError(f"{path.name}: the time column must rise from each row to the next")
+    # Rounded times make single steps uneven, so the rate comes from all of them, and only a long one is a gap.
+    regular = steps < 2.5 * np.median(steps)
+    measured = float(1 / steps[regular].mean())
+    if rate_hz and abs(measured / rate_hz - 1) > 0.01:
+        raise InputError(f"{path.name}: the time column gives {measured:.6g} Hz, not {rate_hz:g} Hz")
+    rate_hz = rate_hz or (round(measured) if abs(round(measured) / measured - 1) < 2e-5 else measured)
+    if seconds[-1] - seconds[0] > MAX_DAYS * 86400:
+        raise InputError(f"{path.name}: the time column spans more than {MAX_DAYS} days; it must be in seconds")
+    return rate_hz, np.r_[0, np.cumsum(np.where(regular, 1, np.rint(steps * rate_hz)).astype(int))]
