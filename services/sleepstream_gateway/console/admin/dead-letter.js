@@ -1,0 +1,54 @@
+// Inspecting one dead letter, and replaying it as it was or corrected.
+import { api, path } from "../shared/api.js";
+import { form, textArea } from "../shared/controls.js";
+import { fill, h } from "../shared/dom.js";
+import { moment } from "../shared/format.js";
+import { card, facts, heading, link, muted } from "../shared/parts.js";
+
+const MAX_SHOWN = 100_000;
+
+function decoded(base64url) {
+  const bytes = atob(base64url.replaceAll("-", "+").replaceAll("_", "/"));
+  return new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
+}
+
+export async function show({ root, id }) {
+  const letter = await api.get(path`dead-letters/${id}`);
+  const value = decoded(letter.original_value);
+  const [json] = value.slice(0, MAX_SHOWN).split("\0"); // Samples follow a zero byte.
+  const whole = json === value && !letter.truncated;
+  const editor = textArea("Record", "record", { rows: 10, spellcheck: "false", class: "code", readonly: !whole && !letter.truncated }, json);
+  const original = editor.lastChild.value.trim();
+  const outcome = h("p", { class: "notice", role: "status" });
+
+  async function replay({ record = "" }) {
+    const corrected = record === original ? undefined : record;
+    if (corrected !== undefined) JSON.parse(corrected); // Its error says where the text is wrong.
+    await api.postJsonText(path`dead-letters/${id}/replay`, corrected);
+    fill(outcome, "Replayed. If the service still cannot use it, it comes back as a new dead letter.");
+  }
+
+  fill(
+    root,
+    heading("Dead letter", link("Back to the list", "dead-letters")),
+    card(
+      "Origin",
+      h("p", { class: "written" }, letter.reason),
+      facts({
+        Service: letter.service,
+        Topic: letter.source_topic,
+        Partition: letter.partition,
+        Offset: letter.offset,
+        Key: letter.original_key && decoded(letter.original_key),
+        Received: moment(letter.received_at),
+      }),
+    ),
+    card(
+      "Content",
+      muted(whole ? "Replay it as it is, or correct it first." : "Only the start of the record is shown."),
+      letter.truncated && muted("It was too large to keep. To replay it, put a corrected event in its place."),
+      form("Replay", replay, editor),
+      outcome,
+    ),
+  );
+}

@@ -1,0 +1,43 @@
+// Adding a destination.
+import { api } from "../shared/api.js";
+import { checkbox, choice, field, form, notify, showSecret } from "../shared/controls.js";
+import { fill, h } from "../shared/dom.js";
+import { words } from "../shared/format.js";
+
+export const KINDS = { webhook: "Signed webhook", slack: "Slack", email: "E-mail" };
+const STATUSES = ["raised", "updated", "resolved"];
+const HOURS = [["", "At once"], ...Array.from({ length: 24 }, (_, hour) => [hour, `Daily digest at ${hour}:00 UTC`])];
+
+export function destinationForm(onAdded) {
+  const web = [field("URL", "url", { type: "url", required: true }), checkbox("Allow unencrypted HTTP", "allow_http")];
+  const mail = [field("Address", "address", { type: "email", required: true }), choice("Send", "digest_hour_utc", HOURS)];
+  const target = h("div", { class: "fields wide" }, web);
+
+  async function add({ name, kind, url, address, least = 0, ...values }, source) {
+    const statuses = STATUSES.filter((status) => values[status]);
+    if (!statuses.length) throw new Error("Choose at least one of raised, updated and resolved.");
+    const own = url ? { url, allow_http: "allow_http" in values } : { address, digest_hour_utc: values.digest_hour_utc };
+    const { secret } = await api.post("destinations", { name, kind, statuses, min_risk: least / 100, ...own });
+    source.reset();
+    fill(target, web);
+    if (kind !== "webhook") notify("Destination added");
+    else showSecret("The webhook's secret", "The receiver checks signatures with it. It cannot be shown again.", secret);
+    await onAdded();
+  }
+
+  const onchange = (event) => fill(target, event.target.value === "email" ? mail : web);
+  return form(
+    "Add destination",
+    add,
+    field("Name", "name", { required: true, maxlength: 128 }),
+    choice("Kind", "kind", Object.entries(KINDS), { onchange }),
+    field("Lowest risk (%)", "least", { type: "number", min: 0, max: 100, placeholder: "Any" }),
+    target,
+    h(
+      "fieldset",
+      {},
+      h("legend", {}, "When an alert is"),
+      STATUSES.map((status) => checkbox(words(status), status, status === "raised")),
+    ),
+  );
+}

@@ -1,0 +1,98 @@
+// Where alerts are sent, and what came of each delivery.
+import { api, path } from "../shared/api.js";
+import { button, choice, confirmed, filters, notify, valuesOf } from "../shared/controls.js";
+import { fill, h } from "../shared/dom.js";
+import { moment, percent, words } from "../shared/format.js";
+import { PagedTable } from "../shared/paged-table.js";
+import { badge, card, heading, link } from "../shared/parts.js";
+import { every } from "../shared/timing.js";
+import { destinationForm, KINDS } from "./destination-form.js";
+
+const TONES = { delivered: "good", pending: "warn", failed: "bad" };
+const STATES = [["", "Any"], ...Object.keys(TONES).map((state) => [state, words(state)])];
+
+export async function show({ root, query, signal }) {
+  let names = new Map();
+  const chosen = filters(
+    "destinations",
+    query,
+    () => deliveries.restart(),
+    choice("Destination", "destination_id", []),
+    choice("State", "state", STATES),
+  );
+
+  async function loadDestinations() {
+    const items = await api.get("destinations");
+    const select = chosen.elements.destination_id;
+    const wanted = select.length ? select.value : query.destination_id;
+    names = new Map(items.map(({ id, settings }) => [id, settings.name]));
+    fill(select, [["", "Any"], ...names].map(([value, name]) => h("option", { value, selected: value === wanted }, name)));
+    return { items };
+  }
+
+  const destinations = new PagedTable({
+    name: "Destinations",
+    empty: "There is no destination yet, so alerts show only in the inbox.",
+    key: ({ id }) => id,
+    load: loadDestinations,
+    columns: {
+      Name: ({ settings }) => settings.name,
+      Kind: ({ settings }) => KINDS[settings.kind],
+      // The rest of a Slack URL is its secret.
+      To: ({ settings }) => settings.address ?? (settings.kind === "slack" ? new URL(settings.url).host : settings.url),
+      Sends: ({ settings }) => routing(settings),
+      Action: ({ id, settings: { name } }) => button("Remove", () => remove(id, name), { "aria-label": `Remove ${name}` }),
+    },
+  });
+
+  const deliveries = new PagedTable({
+    name: "Deliveries",
+    empty: "No deliveries match.",
+    key: ({ id }) => id,
+    load: (page) => api.get("deliveries", { ...valuesOf(chosen), ...page }),
+    columns: {
+      Alert: (delivery) => link(moment(delivery.created_at), "alerts", delivery.alert_id),
+      Destination: (delivery) => names.get(delivery.destination_id),
+      State: ({ state }) => badge(words(state), TONES[state]),
+      Attempts: (delivery) => delivery.attempts,
+      "Last result": (delivery) => delivery.result ?? "–",
+      "Next attempt": (delivery) => moment(delivery.due_at),
+      Action: ({ id }) => button("Resend", () => resend(id)),
+    },
+  });
+
+  async function reload() {
+    await destinations.restart();
+    await deliveries.restart();
+  }
+
+  function remove(id, name) {
+    const text = `${name} gets no more alerts, and its delivery log is deleted.`;
+    confirmed({ title: "Remove this destination?", text, verb: "Remove" }, async () => {
+      await api.delete(path`destinations/${id}`);
+      await reload();
+      notify("Destination removed");
+    });
+  }
+
+  async function resend(id) {
+    deliveries.update(await api.post(path`deliveries/${id}/resend`));
+    notify("It is being sent again");
+  }
+
+  fill(
+    root,
+    heading("Destinations"),
+    card("New destination", destinationForm(reload)),
+    card("Current destinations", destinations.element),
+    card("Delivery log", chosen, deliveries.element),
+  );
+  await reload();
+  every(2000, signal, () => deliveries.refresh());
+}
+
+const routing = ({ statuses, min_risk: least, digest_hour_utc: hour }) => [
+  words(statuses.join(", ")),
+  least > 0 && `; risk of ${percent(least)} or more`,
+  hour != null && `; daily at ${hour}:00 UTC`,
+];

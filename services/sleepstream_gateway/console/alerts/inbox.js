@@ -1,0 +1,68 @@
+// The alert inbox.
+import { api, download, session } from "../shared/api.js";
+import { button, choice, field, filters, valuesOf } from "../shared/controls.js";
+import { fill, h } from "../shared/dom.js";
+import { shortDay, words } from "../shared/format.js";
+import { PagedTable } from "../shared/paged-table.js";
+import { heading, link, modelBadges, riskMeter } from "../shared/parts.js";
+import { followAlerts } from "./live.js";
+import { act, stateBadge } from "./state.js";
+
+const STATES = ["open", "new", "acknowledged", "snoozed", "resolved", "all"].map((state) => [state, words(state)]);
+const OWNERS = Object.entries({ "": "Anyone", me: "Me", nobody: "Nobody" });
+const RISKS = [["", "Any"], ...[50, 60, 70, 80, 90].map((least) => [least / 100, `${least}% or more`])];
+const ORDERS = Object.entries({ risk: "Highest risk", newest: "Newest", oldest: "Oldest" });
+
+/** The inbox as it was last filtered, to come back to. */
+export let inboxAddress = "#/alerts";
+
+export async function show({ root, query, signal }) {
+  const chosen = filters(
+    "alerts",
+    query,
+    () => alerts.restart(),
+    choice("State", "state", STATES),
+    choice("Assigned to", "owner", OWNERS),
+    choice("Risk", "min_risk", RISKS),
+    field("Module", "module", { type: "number", min: 0 }),
+    field("User id", "user_id", { type: "search", maxlength: 128 }),
+    choice("Sort by", "sort", ORDERS),
+  );
+
+  function wanted() {
+    const { owner, ...values } = valuesOf(chosen);
+    return { ...values, assignee: owner === "me" ? session.key.name : null, unassigned: owner === "nobody" };
+  }
+
+  const acknowledge = async (alert) => alerts.update(await act(alert.alert_id, { action: "acknowledge" }));
+  const alerts = new PagedTable({
+    name: "Alerts",
+    empty: "No alerts match. New ones appear here as they are raised.",
+    key: (alert) => alert.alert_id,
+    load: (page) => api.get("alerts", { ...wanted(), ...page }),
+    columns: {
+      Risk: (alert) => riskMeter(alert.risk),
+      User: (alert) => link(alert.user_id, "alerts", alert.alert_id),
+      Why: (alert) => [modelBadges(alert), words(alert.reasons.join("; "))],
+      Module: (alert) => alert.module,
+      Raised: (alert) => h("time", { datetime: alert.raised_at }, shortDay(alert.raised_at)),
+      State: stateBadge,
+      Assignee: (alert) => alert.assignee ?? "–",
+      Action: (alert) =>
+        alert.state === "new" &&
+        button("Acknowledge", () => acknowledge(alert), { "aria-label": `Acknowledge ${alert.user_id}` }),
+    },
+  });
+
+  signal.addEventListener("abort", () => (inboxAddress = `#/alerts?${new URLSearchParams(valuesOf(chosen))}`));
+  fill(
+    root,
+    heading(
+      "Alerts",
+      followAlerts(signal, () => alerts.refresh()),
+      button("Export CSV", () => download("alerts.csv", wanted())),
+    ),
+    h("div", { class: "card stack inbox" }, chosen, alerts.element),
+  );
+  await alerts.restart();
+}

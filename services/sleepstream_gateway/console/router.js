@@ -1,0 +1,39 @@
+// Shows the page that the address names. A page is a module whose `show` fills `root`, and stops at `signal`.
+import { h } from "./shared/dom.js";
+import { heading, link } from "./shared/parts.js";
+
+export function startRouter(sections) {
+  let leaving = new AbortController();
+
+  async function route() {
+    leaving.abort();
+    const { signal } = (leaving = new AbortController());
+    const [, path, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/);
+    const section = path ? sections.find((candidate) => candidate.path === path) : sections[0];
+    const root = h("div", { class: "stack" });
+    document.getElementById("page").replaceChildren(root);
+    document.getElementById("messages").replaceChildren();
+    drawNavigation(sections, section);
+    try {
+      const module = section?.[id ? "item" : "list"];
+      if (!module) throw new Error("There is no such page, or your role may not use it.");
+      const { show } = await import(`./${module}.js`);
+      await show({ root, signal, id: decodeURIComponent(id), query: Object.fromEntries(new URLSearchParams(query)) });
+    } catch (error) {
+      root.replaceChildren(heading("This page cannot be shown"), h("p", { class: "error", role: "alert" }, error.message));
+    }
+    if (signal.aborted) return;
+    const title = root.querySelector("h1");
+    document.title = `${section?.name ?? "Not found"} · sleepstream`; // No ids: titles end up in histories.
+    if (!root.contains(document.activeElement)) title.focus();
+  }
+
+  addEventListener("hashchange", route);
+  route();
+}
+
+function drawNavigation(sections, current) {
+  const links = sections.map((section) => link(section.name, section.path));
+  links[sections.indexOf(current)]?.setAttribute("aria-current", "page");
+  document.getElementById("sections").replaceChildren(...links);
+}

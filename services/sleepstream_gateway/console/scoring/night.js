@@ -1,0 +1,93 @@
+// A recording as the page knows it: the latest scores, the labels not yet in them, and the epoch in view.
+import { api, path } from "../shared/api.js";
+
+const HUMAN_STAGES = ["W", "REM", "N1", "N2", "N3"];
+const ANIMAL_STAGES = ["W", "REM", "NREM"];
+
+export const stageName = (stage) => (stage === "?" ? "Artefact" : stage);
+export const stageClass = (stage) => `stage-${stage === "?" ? "none" : stage}`;
+
+/** Its events are `scores`, `labels` and `epoch`. */
+export class Night extends EventTarget {
+  epoch = 0;
+  scores = null;
+  /** By epoch: the `stage`, or null to take a label back, and the `revision` that was in view. */
+  pending = new Map();
+  #labelled = new Set();
+  #fetching = null;
+
+  constructor(recording) {
+    super();
+    this.recording = recording;
+    this.start = recording.start;
+    this.path = path`recordings/${this.start.recording_id}`;
+    /** From the top of a hypnogram down. */
+    this.stages = this.start.species === "human" ? HUMAN_STAGES : ANIMAL_STAGES;
+  }
+
+  get length() {
+    return this.scores.stages.length;
+  }
+
+  /** Runs `listener` now and after each of these events. */
+  watch(events, listener) {
+    for (const event of events) this.addEventListener(event, listener);
+    listener();
+  }
+
+  goTo(epoch) {
+    this.epoch = Math.max(0, Math.min(this.length - 1, Math.floor(epoch)));
+    this.dispatchEvent(new Event("epoch"));
+  }
+
+  labelAt(epoch) {
+    return this.pending.has(epoch) ? this.pending.get(epoch).stage : this.#scoredLabel(epoch);
+  }
+
+  stageAt(epoch) {
+    return this.labelAt(epoch) ?? this.scores.stages[epoch];
+  }
+
+  /** The time on the recorder's own clock or, without one, from the start. */
+  clock(epoch) {
+    const began = this.start.started_at?.slice(11, 19);
+    const seconds = Math.floor((began ? Date.parse(`1970-01-01T${began}Z`) / 1000 : 0) + epoch * this.start.epoch_s);
+    return { day: Math.floor(seconds / 86400) + 1, time: new Date(seconds * 1000).toISOString().slice(11, 19), seconds };
+  }
+
+  /** Fetches the scores only if there are newer ones: a long recording's are megabytes. */
+  async check() {
+    this.recording = await api.get(this.path);
+    const { revision, final } = this.recording;
+    if (revision === null) return;
+    if (!this.scores || revision > this.scores.revision || (final && !this.scores.final)) await this.#fetch();
+  }
+
+  /** Waits a few seconds for a later revision. */
+  awaitRevision(revision) {
+    return this.#fetch({ after_revision: revision });
+  }
+
+  #fetch(query) {
+    if (this.#fetching && !query) return this.#fetching;
+    const fetching = api
+      .get(`${this.path}/scores`, query)
+      .then((scores) => this.#adopt(scores))
+      .finally(() => this.#fetching === fetching && (this.#fetching = null));
+    return (this.#fetching = fetching);
+  }
+
+  #adopt(scores) {
+    if (scores.revision < this.scores?.revision) return;
+    this.scores = scores;
+    this.#labelled = new Set(scores.labelled);
+    for (const [epoch, { stage, revision }] of this.pending) {
+      if (scores.revision > revision && this.#scoredLabel(epoch) === stage) this.pending.delete(epoch);
+    }
+    this.dispatchEvent(new Event("scores"));
+  }
+
+  #scoredLabel(epoch) {
+    return this.#labelled.has(epoch) ? this.scores.stages[epoch] : null;
+  }
+}

@@ -1,0 +1,56 @@
+// The first EEG's power by time and frequency.
+import { api } from "../shared/api.js";
+import { fill, h } from "../shared/dom.js";
+import { coalesced } from "../shared/timing.js";
+
+// From little power to much, growing steadily in lightness.
+const COLOURS = [
+  [18, 22, 56],
+  [44, 78, 140],
+  [42, 148, 150],
+  [150, 206, 120],
+  [252, 240, 170],
+];
+
+export function spectrogram(night, signal) {
+  const element = h("div", { class: "spectrogram" });
+  const canvas = h("canvas", { role: "img", "aria-label": "Spectrogram" });
+  let drawn;
+
+  // Labels do not change it: only more signal does.
+  const refresh = coalesced(async () => {
+    const wanted = `${night.length} ${night.recording.final}`;
+    if (wanted === drawn || signal.aborted) return;
+    try {
+      const { power_db: columns, epochs_per_column: step } = await api.get(`${night.path}/spectrogram`);
+      paint(canvas, columns);
+      canvas.style.width = `${((columns.length * step) / night.length) * 100}%`;
+      fill(element, canvas);
+      drawn = wanted;
+    } catch (error) {
+      fill(element, h("p", { class: "empty" }, `No spectrogram. ${error.message}`));
+      if (error.status === 404) drawn = wanted;
+    }
+  }, 1000);
+  night.watch(["scores"], refresh);
+  return element;
+}
+
+function paint(canvas, columns) {
+  const [width, height] = [columns.length, columns[0].length];
+  const sorted = Float32Array.from(columns.flat().filter((power) => power !== null)).sort();
+  const [low, high] = [0.02, 0.99].map((share) => sorted[Math.floor(share * sorted.length)]);
+  const image = new ImageData(width, height);
+  columns.forEach((column, x) =>
+    column.forEach((power, bin) => {
+      if (power !== null) image.data.set(colour((power - low) / (high - low || 1)), 4 * ((height - 1 - bin) * width + x));
+    }),
+  );
+  Object.assign(canvas, { width, height }).getContext("2d").putImageData(image, 0, 0);
+}
+
+function colour(share) {
+  const place = Math.max(0, Math.min(0.999, share)) * (COLOURS.length - 1);
+  const [from, to] = COLOURS.slice(Math.floor(place));
+  return [...from.map((value, index) => value + (to[index] - value) * (place % 1)), 255];
+}

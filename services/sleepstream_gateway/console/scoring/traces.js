@@ -1,0 +1,82 @@
+// The raw signal of the epoch in view.
+import { api } from "../shared/api.js";
+import { chart, line, text } from "../shared/chart.js";
+import { fill, h, svg } from "../shared/dom.js";
+import { coalesced } from "../shared/timing.js";
+
+const LANE = 84;
+
+export function traces(night) {
+  const problem = h("p", { class: "empty", role: "status" });
+  // Amplitude tells stages apart, so a channel keeps its scale from epoch to epoch.
+  const ranges = [];
+  let gain = 1;
+  let channels = [];
+  let shown = null;
+
+  function draw(width) {
+    const height = night.start.channels.length * LANE + 18;
+    const seconds = night.start.epoch_s;
+    const step = [1, 5, 10, 60].find((candidate) => (candidate / seconds) * width >= 32) ?? 100;
+    const grid = Array.from({ length: Math.ceil(seconds / step) }, (_, index) => {
+      const x = ((index * step) / seconds) * width;
+      return [line(x, 0, x, height - 18), text(x, height - 3, "start", `${index * step} s`)];
+    });
+    return { height, shapes: [grid, channels.map((channel, index) => lane(channel, index, ranges[index] / gain, width))] };
+  }
+
+  const picture = chart("Raw traces", draw);
+  const load = coalesced(async () => {
+    const { epoch } = night;
+    if (epoch === shown) return;
+    try {
+      channels = await api.get(`${night.path}/epochs/${epoch}`);
+      channels.forEach((channel, index) => (ranges[index] ||= fittingRange(channel.samples)));
+      shown = epoch;
+      fill(problem);
+    } catch (error) {
+      [channels, shown] = [[], null];
+      fill(problem, error.message);
+    }
+    picture.redraw();
+    markStale();
+  });
+  const element = h("div", { class: "traces" }, picture.element, problem);
+  const markStale = () => (element.ariaBusy = String(shown !== null && shown !== night.epoch));
+  night.watch(["epoch", "scores"], () => {
+    markStale();
+    load();
+  });
+
+  function magnify(factor) {
+    gain *= factor;
+    picture.redraw();
+  }
+  return { element, magnify };
+}
+
+const sortedValues = (samples) => Float64Array.from(samples.filter((sample) => sample !== null)).sort();
+
+/** Half a lane's height as a round value, with room for larger waves than these; 0 for a flat signal. */
+function fittingRange(samples) {
+  const sorted = sortedValues(samples);
+  const spread = sorted[Math.floor(sorted.length * 0.98)] - sorted[Math.floor(sorted.length * 0.02)];
+  if (!spread) return 0;
+  const power = 10 ** Math.floor(Math.log10(spread * 1.25));
+  return power * [1, 2, 5, 10].find((factor) => factor * power >= spread * 1.25);
+}
+
+function lane({ channel, unit, samples }, index, range, width) {
+  const sorted = sortedValues(samples);
+  const centre = sorted[sorted.length >> 1];
+  const y = (sample) => ((index + 0.5 - Math.max(-1, Math.min(1, (sample - centre) / (2 * range || 1)))) * LANE).toFixed(1);
+  const outline = samples.map((sample, at) => {
+    if (sample === null) return "";
+    return `${(samples[at - 1] ?? null) === null ? "M" : "L"}${((at / samples.length) * width).toFixed(1)} ${y(sample)}h0`;
+  });
+  const scale = range ? `±${Number(range.toPrecision(3))} ${unit.replace("uV", "µV")}` : "flat";
+  return [
+    svg("path", { d: outline.join(""), class: "trace" }),
+    svg("text", { x: 4, y: index * LANE + 12, class: "channel" }, `${channel} · ${sorted.length ? scale : "no signal"}`),
+  ];
+}

@@ -1,0 +1,43 @@
+// Small pieces that most pages use.
+import { h } from "./dom.js";
+import { percent } from "./format.js";
+
+const BASELINES = new Map([
+  ["inactivity-rule", "No model has learnt enough yet. The risk is a rough guess from days of silence."],
+  ["own-mean", "No model is trained yet. This is the user's own mean rating, and its intervals are not calibrated."],
+  ["physiology", "Scoring starts from rules of thumb, not from a trained model, and learns from this recording's labels."],
+]);
+
+export const href = (section, id) => `#/${section}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`;
+export const link = (text, section, id) => h("a", { href: href(section, id) }, text);
+export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
+export const muted = (...text) => h("p", { class: "muted" }, text);
+export const row = (...children) => h("div", { class: "row" }, children);
+
+export const heading = (title, ...beside) =>
+  h("div", { class: "heading" }, h("h1", { tabindex: -1 }, title), row(beside));
+
+export const card = (title, ...children) =>
+  h("section", { class: "card stack", "aria-label": title }, h("h2", {}, title), children);
+
+export const disclosure = (summary, ...children) =>
+  h("details", {}, h("summary", {}, summary), h("div", { class: "stack" }, children));
+
+export function facts(values) {
+  const given = Object.entries(values).filter(([, value]) => value || value === 0);
+  return h("dl", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+}
+
+export const riskMeter = (risk) =>
+  h("span", { class: "risk" }, h("b", {}, percent(risk)), h("meter", { value: risk, "aria-hidden": "true" }));
+
+export const modelBadges = ({ model, simulated }) => [
+  simulated && badge("Simulated model", "warn"),
+  BASELINES.has(model) && badge("Baseline", "warn"),
+];
+
+/** Which model gave a result, and why to be wary of it. */
+export function modelNote(result) {
+  const simulated = result.simulated && "It learnt from simulated users, and says nothing about real people.";
+  return muted(modelBadges(result), `Model ${result.model}. `, BASELINES.get(result.model), simulated);
+}

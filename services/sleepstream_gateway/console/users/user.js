@@ -1,0 +1,50 @@
+// All that the team needs to know before calling a user.
+import { stateBadge } from "../alerts/state.js";
+import { recordingsTable } from "../scoring/recordings-table.js";
+import { api, may } from "../shared/api.js";
+import { fill, h } from "../shared/dom.js";
+import { moment, percent } from "../shared/format.js";
+import { card, heading, link, muted } from "../shared/parts.js";
+import { table } from "../shared/table.js";
+import { adviceCard, diaryCard } from "./diary.js";
+import { journeyCard } from "./journey.js";
+import { riskCard } from "./risk.js";
+
+const NIGHTS = 60;
+
+export async function show({ root, id }) {
+  const newest = (topic, limit) => api.get(topic, { user_id: id, order: "newest", limit });
+  const recordings = recordingsTable(id);
+  const [scores, journey, entries, predictions, advice, alerts] = await Promise.all([
+    newest("dropout-scores", 500),
+    newest("journey-events", 2000),
+    newest("diary-events", NIGHTS),
+    newest("diary-predictions", NIGHTS),
+    newest("diary-recommendations", 1),
+    api.get("alerts", { user_id: id, state: "all", sort: "newest" }),
+    recordings.restart(),
+  ]);
+  fill(
+    root,
+    heading(id, may() && h("a", { href: `#/privacy?${new URLSearchParams({ user_id: id })}` }, "Export or erase")),
+    h(
+      "div",
+      { class: "columns" },
+      riskCard(scores.items),
+      diaryCard(entries.items, predictions.items),
+      alertsCard(alerts.items),
+      adviceCard(advice.items[0]),
+    ),
+    journeyCard(id, journey),
+    card("Recordings", recordings.element),
+  );
+}
+
+function alertsCard(alerts) {
+  const columns = {
+    Raised: (alert) => link(moment(alert.raised_at), "alerts", alert.alert_id),
+    Risk: (alert) => percent(alert.risk),
+    State: stateBadge,
+  };
+  return card("Alerts", alerts.length ? table("Alerts", columns, alerts) : muted("None has been raised."));
+}
