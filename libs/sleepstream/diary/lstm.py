@@ -17,6 +17,8 @@ from sleepstream.diary.windows import WINDOW_DAYS, Array, Diaries
 
 _BATCH = 256
 _LEARNING_RATE = 0.01
+# An LSTM shows no progress at first, which must not be taken for the end of it.
+_MIN_STEPS = 150
 _MAX_STEPS = 12_000
 _MAX_STEPS_PER_CHECK = 400
 _PATIENCE = 5
@@ -135,7 +137,7 @@ def fit_network(
             waited += 1
             if checked_loss < best_loss:
                 best, best_loss, waited = averaged.export(), checked_loss, 0
-            if waited == _PATIENCE:
+            if waited >= _PATIENCE and step >= _MIN_STEPS:
                 break
     if not mask:
         best.layers[0].weights[:, len(encoder) : 2 * len(encoder)] = 0

@@ -1,0 +1,55 @@
+"""Small diaries and models that the diary tests share."""
+
+import datetime as dt
+from dataclasses import replace
+from functools import cache
+
+from sleepstream.diary.handler import DiaryHandler
+from sleepstream.diary.simulate import simulate_entries
+from sleepstream.diary.training import Architecture, fit
+from sleepstream.diary.windows import Diaries
+from sleepstream.events.diary import DiaryEntry, DiaryPrediction
+from sleepstream.handling import Received, States
+
+FIRST = dt.date(2026, 3, 2)
+NOW = dt.datetime(2026, 9, 1, tzinfo=dt.UTC)
+
+
+def night(day=0, user_id="ada", **answers):
+    return DiaryEntry(user_id=user_id, date=FIRST + dt.timedelta(days=day), **answers)
+
+
+@cache
+def cohort(users=200, days=16, seed=1):
+    return simulate_entries(users=users, days=days, seed=seed, last_date=FIRST)
+
+
+def as_real(entries):
+    return [entry.model_copy(update={"simulated": None}) for entry in entries]
+
+
+@cache
+def simulated_model():
+    """Half of each prediction comes from the LSTM, which so small a cohort would not earn it."""
+    return fit(Diaries.from_entries(cohort()), architecture=Architecture(network_share=0.5))
+
+
+def model_marked_real(**figures):
+    return replace(simulated_model(), simulated=False, figures=simulated_model().figures | figures)
+
+
+def answer(entries, model=None, states=None, at=NOW):
+    received = [Received(entry, at.timestamp()) for entry in entries]
+    return DiaryHandler(model).handle(States() if states is None else states, received)
+
+
+def predictions(results):
+    return [result for result in results if isinstance(result, DiaryPrediction)]
+
+
+def final(results):
+    """What a reader is left with: the content of the highest revision of each result."""
+    return {
+        (result.topic, result.user_id, result.date): result.model_dump(exclude={"id", "revision"})
+        for result in sorted(results, key=lambda result: result.revision)
+    }

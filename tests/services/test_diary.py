@@ -1,0 +1,102 @@
+"""The diary service as its own process, on the real broker."""
+
+import httpx
+import pandas as pd
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
+
+from sleepstream.cli import app
+from sleepstream.client.kafka import KafkaClient
+from sleepstream.diary.files import entry_table, read_entries
+from sleepstream.diary.training import Architecture, fit
+from sleepstream.diary.windows import Diaries
+from sleepstream.errors import SleepstreamError
+from sleepstream.events.diary import DiaryPrediction, DiaryRecommendation
+from sleepstream.files.output import write_csv
+from sleepstream.local.platform import environment
+from tests.diary.support import cohort, model_marked_real, night, simulated_model
+from tests.support import eventually, take
+
+
+@pytest.fixture
+def client(settings):
+    with KafkaClient(settings) as client:
+        yield client
+
+
+@pytest.fixture
+def diary(settings):
+    def command(*arguments):
+        runner = CliRunner(env=environment(settings))
+        return runner.invoke(app, ["diary", *map(str, arguments)], catch_exceptions=False).stdout
+
+    return command
+
+
+def metric(service, name, **labels):
+    families = text_string_to_metric_families(httpx.get(f"{service.url}/metrics").text)
+    samples = [sample for family in families for sample in family.samples if sample.name == f"sleepstream_{name}"]
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def test_real_diary_through_kafka_equals_the_predict_command(shared_data, start_service, client, diary, tmp_path):
+    path = shared_data / "diary" / "openplay.csv"
+    entries = read_entries(path)
+    model = fit(Diaries.from_entries(entries[:5000]), architecture=Architecture(network_share=0.5))
+    model.save(tmp_path / "model")
+    client.publish([model.to_event(), *entries])
+    service = start_service("diary")
+    diary("predict", path, "--model", tmp_path / "model", "--out", tmp_path / "out.csv")
+    expected = pd.read_csv(tmp_path / "out.csv", keep_default_na=False).set_index(["user_id", "date"]).sort_index()
+
+    predictions, recommendations = (
+        sorted(take(client, kind, len(entries)), key=lambda result: (result.user_id, result.date))
+        for kind in (DiaryPrediction, DiaryRecommendation)
+    )
+    columns = ["estimate", "forecast", "next_forecast", "forecast_low_80", "estimate_p_0", "flags", "advice"]
+    assert list(expected[columns].itertuples(index=False)) == [
+        (
+            *(each.estimate.value, each.forecast.value, each.next_forecast.value, each.forecast.low[7]),
+            *(each.estimate.probabilities[2], " ".join(each.flags), " ".join(step.text for step in advised.advice)),
+        )
+        for each, advised in zip(predictions, recommendations, strict=True)
+    ]
+    eventually(lambda: metric(service, "diary_rated_nights_total") == len(entries))
+    error = ((expected["forecast"] - expected["quality"]) ** 2).sum()
+    covered = expected["quality"].between(expected["forecast_low_80"], expected["forecast_high_80"]).sum()
+    assert metric(service, "diary_squared_error_total", output="forecast") == pytest.approx(error)
+    assert metric(service, "diary_interval_covered_total", level="80") == covered
+
+
+def test_models_are_refused_swapped_and_rolled_back_without_a_restart(start_service, client, diary, tmp_path):
+    start_service("recorder", wait=False)
+    service, answered = start_service("diary"), []
+
+    def answers_with(version):
+        eventually(lambda: metric(service, "diary_model_info", version=version))
+        client.publish([night(len(answered), quality=1)])
+        answered.append(version)
+        assert [prediction.model for prediction in take(client, DiaryPrediction, len(answered))] == answered
+
+    client.publish([simulated_model().to_event()])
+    eventually(lambda: metric(service, "errors_total", kind="model"))
+    answers_with("own-mean")
+
+    first, twin = model_marked_real(name="first"), model_marked_real(name="twin")
+    first.save(tmp_path / "first")
+    twin.save(tmp_path / "twin")
+    write_csv(entry_table(cohort(users=40, seed=2)), tmp_path / "judges.csv")
+    assert "held-out users" in diary("publish", tmp_path / "first", "--against", tmp_path / "judges.csv")
+    answers_with(first.version)
+
+    with pytest.raises(SleepstreamError, match="not shown to be better"):
+        diary("publish", tmp_path / "twin", "--against", tmp_path / "judges.csv")
+    diary("publish", tmp_path / "twin", "--force")
+    answers_with(twin.version)
+
+    eventually(lambda: twin.version in diary("models"))
+    diary("rollback")
+    answers_with(first.version)
+    diary("rollback")
+    answers_with("own-mean")
