@@ -1,6 +1,9 @@
 """A broker to measure on, and the ways to load it and to watch it."""
 
 import asyncio
+import logging
+import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -9,6 +12,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+import httpx
 import psutil
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
@@ -17,12 +21,14 @@ from sleepstream.local.platform import LocalService
 from sleepstream.settings import Settings
 from sleepstream.streaming.admin import administering, ensure_topics
 from sleepstream.streaming.publisher import Publisher
-from tests.support import Broker
+from tests.support import SLEEPSTREAM, Broker
 
 
 @contextmanager
 def stage():
     """Gives a function that makes settings with fresh topics, all on one broker."""
+    # A new topic has no leader for a moment, and aiokafka warns of each retry.
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
 
         def fresh(**changes):
@@ -36,11 +42,13 @@ def stage():
         yield fresh
 
 
-def load(settings, records):
+def load(settings, records, more_topics=()):
     """Put (topic, key, value) records on the broker."""
 
     async def publish():
         publisher, remaining = Publisher(settings), iter(records)
+        await publisher.start()
+        publisher.partitions |= dict.fromkeys(more_topics, settings.partitions)
         while part := list(islice(remaining, 2000)):
             await publisher.publish_records(part)
         await publisher.stop()
@@ -81,3 +89,29 @@ def drain_rate(service, progress, total):
 
 def memory_mib(service):
     return round(psutil.Process(service.process.pid).memory_info().rss / 2**20)
+
+
+# A child inherits its parent's peak memory, so a small process of its own starts the command.
+_LAUNCHER = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+sys.exit(bool(status))
+"""
+
+
+def timed_command(*arguments, program=SLEEPSTREAM, env=None):
+    """Seconds from start to exit, and peak memory."""
+    command = [sys.executable, "-c", _LAUNCHER, *program, *map(str, arguments)]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(f"{arguments[:2]} failed: {result.stderr[-1000:]}")
+    seconds, peak = map(float, result.stdout.split())
+    return {"seconds": round(seconds, 2), "peak_mib": round(peak)}
+
+
+def metric(service, name):
+    """The sum of a metric's samples."""
+    page = httpx.get(f"{service.url}/metrics", trust_env=False, verify=False, timeout=60).text
+    return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", page, re.MULTILINE)))

@@ -1,0 +1,62 @@
+"""Retake the console's screenshots in docs/images. Run it while `sleepstream demo` is serving."""
+
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+from urllib.parse import quote
+
+from playwright.sync_api import Page, sync_playwright
+
+from sleepstream.client.http import HttpClient
+from sleepstream.client.models import AlertAction, NewKey
+from sleepstream.settings import Settings
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def save(page: Page, name: str, height: int) -> None:
+    page.set_viewport_size({"width": 1280, "height": height})
+    page.wait_for_timeout(1000)
+    page.screenshot(path=IMAGES / f"{name}.png")
+
+
+def take(page: Page, client: HttpClient, url: str) -> None:
+    key = client.create_key(NewKey(name="demo", role="admin"))
+    alerts = list(client.alerts())
+    for alert in alerts[1:7:3]:
+        client.act(alert.alert_id, AlertAction(action="acknowledge"))
+        client.act(alert.alert_id, AlertAction(action="assign", assignee=key.name))
+    advised = Counter(result.user_id for result in client.recommendations() if result.advice)
+    user = max((alert.user_id for alert in alerts), key=advised.__getitem__)
+
+    page.goto(url)
+    page.get_by_label("Key").fill(key.secret)
+    page.keyboard.press("Enter")
+    page.get_by_text("Live", exact=True).wait_for()
+    save(page, "inbox", 540)
+
+    page.goto(f"{url}/console/#/users/{quote(user)}")
+    page.locator("svg .reported").first.wait_for()
+    save(page, "user", 1130)
+
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{url}/console/#/recordings/sim-night")
+    page.locator("canvas").wait_for()
+    page.keyboard.press("s")
+    save(page, "scoring", 975)
+    client.revoke_key(key.id)
+
+
+def main() -> None:
+    given, settings = Settings(), Settings.load()
+    if settings.home != given.demo_home or "gateway_url" in given.model_fields_set:
+        sys.exit("Only simulated data may be shown: run `sleepstream demo` alone, and unset SLEEPSTREAM_GATEWAY_URL.")
+    IMAGES.mkdir(exist_ok=True)
+    with HttpClient.from_settings(settings) as client, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        take(browser.new_page(locale="en-GB", timezone_id="UTC"), client, settings.gateway_url)
+
+
+if __name__ == "__main__":
+    main()
