@@ -3,6 +3,8 @@
 import datetime as dt
 import gc
 import json
+import math
+import struct
 import time
 
 import psutil
@@ -17,6 +19,7 @@ from sleepstream.handling import Received, States
 
 END = dt.datetime(2026, 1, 1, tzinfo=dt.UTC)
 BATCH = 2000
+SIMULATED_USERS = 3000
 
 
 def timed(work):
@@ -29,41 +32,41 @@ def feed(handler, events):
     """As a worker does, with live events: every one is scored, and state is sealed after each batch."""
     states = States()
     for start in range(0, len(events), BATCH):
-        handler.handle(
-            states, [Received(event, event.timestamp.timestamp()) for event in events[start : start + BATCH]]
-        )
+        batch = [Received(event, event.timestamp.timestamp()) for event in events[start : start + BATCH]]
+        handler.handle(states, [*batch, tick(batch[-1].at)])
         states.seal()
     return states
 
 
 def hold(states, users, programme):
-    """Copies of the simulated users who are in progress, one due every 1/users of a day."""
-    now = END.timestamp()
-    originals = States()
-    for _, user_id in list(states.due(float("inf"))):
-        user = states.get(user_id, User)
-        if user.journey.status(now + DAY, programme) == "active":
-            originals.put(user_id, user)
-    records = list(originals.seal().values())
-    held = States()
+    """Copies of the simulated users, whatever their status. Those in progress come due evenly over one day."""
+    now, copies = END.timestamp(), States()
+    originals = [states.get(f"sim-{number:04d}", User) for number in range(SIMULATED_USERS)]
+    for number, user in enumerate(originals):
+        copies.put(str(number), user)
+    sealed = copies.seal()
+    in_progress = [user.journey.status(now + DAY, programme) == "active" for user in originals]
+    held, wake_times = States(), []
     for number in range(users):
-        user_id = f"user-{number}"
-        held.restore(user_id, bytes(bytearray(records[number % len(records)])))
-        held.put(user_id, held.get(user_id, User), wake_at=now + DAY * (number + 1) / users)
-        if number % BATCH == 0:
-            held.seal()
-    held.seal()
-    return held
+        original, wake_at = number % SIMULATED_USERS, math.inf
+        if in_progress[original]:
+            wake_times.append(wake_at := now + DAY * (number + 1) / users)
+        # A changelog record starts with its wake-up time.
+        held.restore(f"user-{number}", struct.pack("<d", wake_at) + sealed[str(original)][8:])
+    return held, wake_times
+
+
+def tick(at):
+    return Received(Tick(service="dropout", now=dt.datetime.fromtimestamp(at, dt.UTC)), at)
 
 
 def tick_ms(handler, states, at):
-    tick = Received(Tick(service="dropout", now=dt.datetime.fromtimestamp(at, dt.UTC)), at)
-    return round(1000 * timed(lambda: (handler.handle(states, [tick]), states.seal()))[1], 2)
+    return round(1000 * timed(lambda: (handler.handle(states, [tick(at)]), states.seal()))[1], 2)
 
 
 def run(users_held: int = 1_000_000) -> dict:
     programme = Programme.load()
-    events = simulate_events(users=3000, seed=1, until=END)
+    events = simulate_events(users=SIMULATED_USERS, seed=1, until=END)
     gc.disable()  # As `dropout replay` does.
     replay, replay_s = timed(lambda: Replay(programme).run(events))
     gc.freeze()
@@ -73,17 +76,18 @@ def run(users_held: int = 1_000_000) -> dict:
     states, handler_s = timed(lambda: feed(handler, events))
 
     memory = psutil.Process().memory_info().rss
-    held = hold(states, users_held, programme)
+    held, wake_times = hold(states, users_held, programme)
     memory = psutil.Process().memory_info().rss - memory
-    ticks, due_so_far = {}, 0
-    for due in (0, users_held // 10_000, users_held // 1000, users_held // 100):
-        due_so_far += due
-        ticks[due] = tick_ms(handler, held, END.timestamp() + DAY * (due_so_far + 0.5) / users_held)
+    ticks, done = {0: tick_ms(handler, held, END.timestamp())}, 0
+    for due in (users_held // 10_000, users_held // 1000, users_held // 100):
+        done += due
+        ticks[due] = tick_ms(handler, held, wake_times[done - 1] + 1e-3)
     return {
         "events": len(events),
         "replay_events_per_s": round(len(events) / replay_s),
         "handler_events_per_s": round(len(events) / handler_s),
         "users_held": len(held),
+        "users_in_progress": len(wake_times),
         "state_bytes_per_user": round(held.sealed_bytes / len(held)),
         "memory_bytes_per_user": round(memory / len(held)),
         "tick_ms_by_users_due": ticks,

@@ -41,8 +41,10 @@ def test_replay_writes_a_row_per_completed_module_and_a_model_that_it_can_reuse(
     assert pd.read_csv("alerts.csv")["model"].unique().tolist() == [trained().final_model().version]
 
 
-def test_features_exports_by_window_and_by_module(run):
-    run("features short.csv --programme short.toml --out windows.csv")
+def test_features_exports_by_window_and_by_module_with_diaries(run, tmp_path):
+    (tmp_path / "diary.csv").write_text("user_id,date,sol_min,quality\nsim-0001,2025-01-06,45,1\n")
+    run("features short.csv --programme short.toml --diary diary.csv --out windows.csv")
+    assert pd.read_csv("windows.csv")["diary.sol_min"].dropna().tolist() == [45]
     run("features short.csv --programme short.toml --out modules.csv --by module")
     assert {"isi", "isi.rolling_sd", "days_silent"} < set(pd.read_csv("windows.csv"))
     assert set(pd.read_csv("modules.csv")["outcome"]) == {"finished", "dropped_out", "active"}
@@ -51,7 +53,7 @@ def test_features_exports_by_window_and_by_module(run):
 def test_evaluate_reports_every_setup_the_online_model_and_the_rule(run, tmp_path):
     run("evaluate short.csv --programme short.toml --out report --folds 3")
     report = json.loads((tmp_path / "report/report.json").read_text())
-    assert len(report["setups"]) == 4 * 2 * 4
+    assert len(report["setups"]) == 5 * 2 * 4
     assert report["best"]["mean_auc"] == max(setup["auc"] for setup in report["setups"]) > 0.55
     assert len(report["shap"]["2"]) == 5
     assert report["online"]["mean_auc"] is not None

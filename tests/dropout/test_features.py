@@ -125,7 +125,7 @@ def test_table_1_features_follow_from_diaries_and_preferences():
 
 
 def test_a_corrected_diary_entry_replaces_the_first():
-    first, corrected = night(2, sol_min=90, quality=-2), night(2, sol_min=20)
+    first, corrected = night(2, sol_min=90, quality=-2, alcohol=True), night(2, sol_min=20)
     others = [event(0, "enrolled"), night(1, sol_min=10, quality=1)]
     builder = FeatureBuilder(INSOMNIA)
     rows = [

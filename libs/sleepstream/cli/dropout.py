@@ -11,32 +11,40 @@ from sleepstream.cli.options import Columns, pairs
 
 if TYPE_CHECKING:
     from sleepstream.dropout.programme import Programme
-    from sleepstream.events.journey import JourneyEvent
+    from sleepstream.dropout.tracking import Events
 
 app = typer.Typer(help="Predict who will leave a programme, from a table of their events.", no_args_is_help=True)
 
-Events = Annotated[Path, typer.Argument(metavar="EVENTS.csv", help="Columns: user_id, timestamp, type, value.")]
+EventsFile = Annotated[Path, typer.Argument(metavar="EVENTS.csv", help="Columns: user_id, timestamp, type, value.")]
 ProgrammeFile = Annotated[
     Path | None,
     typer.Option("--programme", metavar="P.toml", help="By default, the shipped seven-core insomnia programme."),
 ]
+DiaryFile = Annotated[Path | None, typer.Option(metavar="DIARY.csv", help="The same users' sleep diaries.")]
 OutTable = Annotated[Path, typer.Option(metavar="OUT.csv", help="The table to write.")]
 
 
-def _read(events: Path, programme: Path | None, columns: Columns) -> "tuple[Programme, list[JourneyEvent]]":
+def _read(events: Path, programme: Path | None, diary: Path | None, columns: Columns) -> "tuple[Programme, Events]":
     # The command builds millions of objects without cycles, and then ends.
     gc.disable()
     from sleepstream.dropout.files import read_events
     from sleepstream.dropout.programme import INSOMNIA, Programme
 
-    return Programme.load(programme or INSOMNIA), read_events(events, pairs(columns))
+    settings, history = Programme.load(programme or INSOMNIA), read_events(events, pairs(columns))
+    if not diary:
+        return settings, history
+    from sleepstream.diary.files import read_entries
+    from sleepstream.dropout.tracking import seconds
+
+    return settings, sorted([*history, *read_entries(diary)], key=seconds)
 
 
 @app.command()
 def replay(
-    events: Events,
+    events: EventsFile,
     out: OutTable,
     programme: ProgrammeFile = None,
+    diary: DiaryFile = None,
     model: Annotated[Path | None, typer.Option(help="Score with this saved model, and learn nothing.")] = None,
     save_model: Annotated[Path | None, typer.Option(help="Write the model as it is after the last event.")] = None,
     alerts: Annotated[Path | None, typer.Option(help="Also write the alerts that would have been raised.")] = None,
@@ -45,7 +53,7 @@ def replay(
     """Learn online from scratch in event time. Writes a row per completed module: user_id,timestamp,module,risk."""
     if model and save_model:
         raise typer.BadParameter("--model learns nothing, so there is no model for --save-model to write")
-    settings, history = _read(events, programme, columns)
+    settings, history = _read(events, programme, diary, columns)
     from sleepstream.dropout.alerts import INACTIVITY_RULE
     from sleepstream.dropout.model import Model
     from sleepstream.dropout.replay import Replay
@@ -66,16 +74,17 @@ def replay(
 
 @app.command()
 def features(
-    events: Events,
+    events: EventsFile,
     out: OutTable,
     programme: ProgrammeFile = None,
+    diary: DiaryFile = None,
     by: Annotated[
         Literal["window", "module"], typer.Option(help="A row per window with events, or per completed module.")
     ] = "window",
     columns: Columns = None,
 ) -> None:
     """Export the wide table: each user's features as they were at each time."""
-    settings, history = _read(events, programme, columns)
+    settings, history = _read(events, programme, diary, columns)
     from sleepstream.dropout.tables import module_table, window_table, with_iso_times
     from sleepstream.files.output import write_csv
 
@@ -86,9 +95,10 @@ def features(
 
 @app.command()
 def evaluate(
-    events: Events,
+    events: EventsFile,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Gets report.html and report.json.")],
     programme: ProgrammeFile = None,
+    diary: DiaryFile = None,
     outcome: Annotated[
         str | None, typer.Option(metavar="TYPE", help="Predict each user's last value of this type, not dropout.")
     ] = None,
@@ -101,7 +111,7 @@ def evaluate(
     columns: Columns = None,
 ) -> None:
     """Compare batch models at each module, as Bremer et al. do, with the online model and the inactivity rule."""
-    settings, history = _read(events, programme, columns)
+    settings, history = _read(events, programme, diary, columns)
     gc.freeze()
     gc.enable()
     from sleepstream.dropout.evaluation.batch import Protocol

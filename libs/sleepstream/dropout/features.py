@@ -136,17 +136,19 @@ class FeatureBuilder:
         filled = present.sum(0)
         rolling_sum = np.where(present, cells, 0).sum(0)
         with np.errstate(invalid="ignore", divide="ignore"):
+            overall_mean = total / count
             mean = rolling_sum / filled
             sd = np.sqrt(np.where(present, (cells - mean) ** 2, 0).sum(0) / np.where(filled > 1, filled - 1, np.nan))
         hows = [self._aggregate(name) for name in names]
         summed, carried = (np.array([how == wanted for how in (*hows, "")])[slots] for wanted in ("sum", "last"))
-        level = np.where(summed, total, np.where(carried, cells[-1], total / count))
+        level = np.where(summed, total, np.where(carried, cells[-1], overall_mean))
         low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
 
         series = np.full((len(rows), len(names) + 1, len(SERIES_FEATURES)), np.nan)
         series[:, :, :2] = 0
         figures = count, windows, np.maximum(days_since, 0), level, cells[-1], rolling_sum, mean, low, high, sd
-        series[owners, slots] = np.column_stack(figures)
+        # A corrected diary can leave a series empty.
+        series[owners, np.where(count > 0, slots, len(names))] = np.column_stack(figures)
         self._mark_leading_categories(series, names, hows)
         journey = np.frombuffer(b"".join([row[1][:head] for row in rows]), "<f4").reshape(-1, len(JOURNEY_FEATURES))
         return Features(names, np.maximum(journey, 0, dtype=float), series[:, :-1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
@@ -39,7 +40,7 @@ def read_events(path: Path, mapping: Mapping[str, str] | None = None) -> list[Jo
         raise InputError(f"{path.name}, line {lines[int(row)]}: {field}: {problem['msg']}") from None
 
 
-def _values(table: Table) -> "pd.Series[object]":
+def _values(table: Table) -> "pd.Series[Any]":
     text = table.optional("value")
     numbers = cells.numbers_where_possible(table, "value")
     numbers = numbers.fillna(text[numbers.isna()].str.lower().map(_BOOLEANS).astype(float))

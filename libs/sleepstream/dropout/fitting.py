@@ -105,7 +105,7 @@ class Fit:
         module = features["module"].astype(np.intp)
         self.moves *= fading
         np.add.at(self.moves, (module[at_module], reached[at_module]), 1)
-        np.add.at(self.moves, (module[at_module & corrected], 0), -1)
+        self.moves[:, 0] -= np.bincount(module[at_module & corrected], minlength=len(self.moves))
         self.moves = np.maximum(self.moves, 0)
         self.left += int((reached == 0).sum() - corrected.sum())
         self.stayed += int((reached > 0).sum())

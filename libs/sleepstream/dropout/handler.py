@@ -55,6 +55,7 @@ class DropoutHandler:
     """Takes `JourneyEvent`, `DiaryEntry` and `Tick`.
 
     With `modules_only` it gives the same risks at completed modules and the same examples, and nothing else.
+    That mode is for files: it expects a user's events with one timestamp in one batch.
     """
 
     def __init__(
@@ -186,18 +187,24 @@ class _Run:
         snapshot = None
         # Features that reach well past the module would give its outcome away to the learner.
         if status == "active" and journey.module in modules and journey.newest_at - at <= DAY:
-            snapshot = user.labels.add(Snapshot(at, row, not user.live, user.live))
+            snapshot = user.labels.add(Snapshot(at, len(row[0]), row[1], not user.live, user.live))
         scores = [_Score(at, module, "module", journey.events, status) for module in modules]
         self._jobs.append(_Job(user_id, user, row, scores, snapshot))
+        if self._handler.modules_only:
+            self._announce(user_id, user, math.inf)
 
     def _catch_up(self, user_id: str, user: User, now: float) -> None:
         """Move a user's clock through a time without events."""
         labels, programme = user.labels, self._programme
-        if sample := labels.announce(user_id, now, programme.layout):
-            self.outputs.append(sample)
+        self._announce(user_id, user, now)
         while (at := user.next_sample(programme)) < now:
             labels.sampled_until = at
-            labels.add(Snapshot(at, self._handler.features.row(user.journey, at), not user.live, False))
+            names, values = self._handler.features.row(user.journey, at)
+            labels.add(Snapshot(at, len(names), values, not user.live, False))
+
+    def _announce(self, user_id: str, user: User, now: float) -> None:
+        if sample := user.labels.announce(user_id, user.journey, now, self._programme.layout):
+            self.outputs.append(sample)
 
     def _next_wake(self, user: User, now: float) -> float | None:
         programme, period = self._programme, self._programme.dropout_s

@@ -3,7 +3,6 @@
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
-from river.drift import ADWIN
 
 from sleepstream.dropout.features import Floats
 
@@ -27,6 +26,8 @@ def figures(predicted: Floats, left: npt.NDArray[np.bool_]) -> dict[str, float |
     """Of the latest outcomes, oldest first. Drift is a change in the mean error among them."""
     if not len(left):
         return {}
+    from river.drift import ADWIN  # Slow to import, and no command needs it.
+
     errors = left - predicted
     detector, drift = ADWIN(clock=4), False
     for error in errors[len(errors) % _BLOCK :].reshape(-1, _BLOCK).sum(axis=1).tolist():

@@ -8,7 +8,6 @@ import math
 
 import msgspec
 
-from sleepstream.dropout.features import Row
 from sleepstream.dropout.journey import NEVER, Journey
 from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.events.base import derive_id
@@ -23,7 +22,9 @@ class Snapshot(msgspec.Struct, array_like=True, gc=False):
     """Features as they were at one time, waiting for their outcome."""
 
     at: float
-    row: Row
+    series: int
+    """How many of the journey's series it has. They are only ever added, so their names need no copy."""
+    values: bytes
     imported: bool
     """It comes from a backfill."""
     unannounced: bool
@@ -67,11 +68,12 @@ class Labels(msgspec.Struct, omit_defaults=True, gc=False):
             if not snapshot.reached:
                 snapshot.reached, snapshot.reached_at = module, at
 
-    def announce(self, user_id: str, now: float, layout: str) -> PeerSample | None:
+    def announce(self, user_id: str, journey: Journey, now: float, layout: str) -> PeerSample | None:
         if not self.snapshots or not (last := self.snapshots[-1]).unannounced or last.at >= now:
             return None
         last.unannounced = False
-        return PeerSample(id=derive_id(user_id, last.at), layout=layout, series=last.row[0], values=last.row[1])
+        series = tuple(journey.series)[: last.series]
+        return PeerSample(id=derive_id(user_id, last.at), layout=layout, series=series, values=last.values)
 
     def release(self, user_id: str, journey: Journey, now: float, programme: Programme) -> list[DropoutExample]:
         """The outcomes known by `now`. One of leaving stays here too, to be corrected if the user comes back."""
@@ -83,8 +85,8 @@ class Labels(msgspec.Struct, omit_defaults=True, gc=False):
                     DropoutExample(
                         id=derive_id(user_id, snapshot.at, snapshot.sent_as_left),
                         layout=programme.layout,
-                        series=snapshot.row[0],
-                        values=snapshot.row[1],
+                        series=tuple(journey.series)[: snapshot.series],
+                        values=snapshot.values,
                         reached=snapshot.reached or None,
                         predicted=snapshot.predicted,
                         correction=snapshot.sent_as_left,

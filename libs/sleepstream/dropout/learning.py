@@ -20,7 +20,7 @@ from sleepstream.events.platform import ModelPublished, Tick
 from sleepstream.handling import Output, Received, Rejected, States
 
 _KEY = "learner"
-_MOST_AT_ONCE = 400
+_MOST_AT_ONCE = 600
 _FEWEST_AT_ONCE = 20
 _LONGEST_WAIT_S = 7 * DAY
 _PUBLISH_INTERVAL_S = 60

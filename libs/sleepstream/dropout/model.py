@@ -175,7 +175,8 @@ def module_rates(moves: Floats) -> tuple[list[float], list[float]]:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    chance: Floats = 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    return chance
 
 
 def pack(array: npt.NDArray[Any]) -> bytes:

@@ -5,11 +5,14 @@ posterior precision sums all past curvature, so there is no learning rate, and a
 """
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 from river.linear_model import BayesianLinearRegression
 
 from sleepstream.dropout.features import Floats
 from sleepstream.dropout.model import sigmoid
+
+Flags = npt.NDArray[np.bool_]
 
 # A correction changes a label and adds no example, so it gets next to no curvature.
 _CORRECTION_CURVATURE = 1e-9
@@ -30,13 +33,13 @@ class _Resumed(BayesianLinearRegression):  # type: ignore[misc]
         return self._m_arr[self._active], self._ss_arr[self._active, self._active]
 
 
-def learn(weights: Floats, precision: Floats, terms: Floats, left: Floats, corrected: Floats) -> tuple[Floats, Floats]:
+def learn(weights: Floats, precision: Floats, terms: Floats, left: Flags, corrected: Flags) -> tuple[Floats, Floats]:
     """The posterior after a batch. A corrected example was learnt before as one who left.
 
     >>> terms, left = np.ones((100, 1)), np.arange(100.0) % 4 == 0
     >>> weights, precision = np.zeros(1), np.eye(1) / 100
     >>> for _ in range(20):
-    ...     weights, precision = learn(weights, precision, terms, left, np.zeros(100))
+    ...     weights, precision = learn(weights, precision, terms, left, np.zeros(100, bool))
     >>> sigmoid(weights).round(2)
     array([0.25])
     """

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import cast
@@ -15,7 +14,7 @@ from sleepstream.dropout.handler import DropoutHandler
 from sleepstream.dropout.learning import Learner, WarmStart
 from sleepstream.dropout.model import Model, Publication
 from sleepstream.dropout.programme import DAY, Programme
-from sleepstream.dropout.tracking import refusal
+from sleepstream.dropout.tracking import Events, refusal, seconds
 from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
 from sleepstream.events.platform import ModelPublished, Tick
 from sleepstream.handling import Received, Rejected, States
@@ -44,9 +43,9 @@ class Replay:
         if self.fixed:
             self.handler.use_model(self.fixed)
 
-    def run(self, events: Sequence[JourneyEvent], *, now: float = math.inf) -> "Replay":
+    def run(self, events: Events, *, now: float = math.inf) -> "Replay":
         """Feed events in time order. Any that is more than a day ahead of `now` is refused."""
-        received = (Received(event, min(now, event.timestamp.timestamp())) for event in events)
+        received = (Received(event, min(now, seconds(event))) for event in events)
         last_day = None
         for day, batch in groupby(received, lambda item: int(item.at // DAY)):
             for midnight in range(day if last_day is None else last_day + 1, day + 1):

@@ -10,14 +10,12 @@ import pandas as pd
 from sleepstream.dropout.features import JOURNEY_FEATURES, SERIES_FEATURES, FeatureBuilder, Row
 from sleepstream.dropout.journey import Journey
 from sleepstream.dropout.programme import DAY, EventType, Programme
-from sleepstream.dropout.tracking import Tracker, refusal, seconds
+from sleepstream.dropout.tracking import Events, Tracker, refusal, seconds
 from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 
 MAX_CELLS = 200_000_000
-
-Events = Sequence[JourneyEvent | DiaryEntry]
 
 
 def module_table(programme: Programme, events: Events, *, now: float = math.inf) -> pd.DataFrame:
@@ -49,7 +47,7 @@ def window_table(programme: Programme, events: Events, *, now: float = math.inf)
     rows: list[Row] = []
     values: list[dict[str, float | str]] = []
     for user_id, journey, at, next_at in _moments(programme, events, now):
-        if (next_at is None or next_at // span > at // span) and journey.started_at <= at:
+        if next_at is None or next_at // span > at // span:
             keys.append((user_id, at // span * span))
             rows.append(builder.row(journey, at))
             values.append(_window_values(programme, journey, int(at // span) * programme.window_hours))
@@ -58,7 +56,7 @@ def window_table(programme: Programme, events: Events, *, now: float = math.inf)
     features = _feature_frame(builder, rows).drop(columns="at_module")
     wide = pd.DataFrame(values).sort_index(axis=1)
     wide = wide.rename(columns={name: f"{name}.value" for name in wide if name in table or name in features})
-    carried = [name for name in wide if programme.types.get(str(name), EventType()).carry_forward]
+    carried = [name for name in wide.columns if programme.types.get(name, EventType()).carry_forward]
     wide[carried] = wide[carried].groupby(table["user_id"]).ffill()
     return pd.concat([table, wide, features], axis=1)
 
@@ -95,7 +93,8 @@ def _moments(programme: Programme, events: Events, now: float) -> Iterator[tuple
                     raise refusal(event, str(error)) from None
                 if fingerprint is not None:
                     tracker.apply(journey, event, at, fingerprint)
-            yield user_id, journey, at, moments[number][0] if number < len(moments) else None
+            if journey.started:
+                yield user_id, journey, at, moments[number][0] if number < len(moments) else None
 
 
 def _module_days(journey: Journey) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import struct
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ CORRECTABLE_NIGHTS = 21
 # Keeps sums and squares finite in 32 bits.
 _LARGEST = 1e12
 _EPOCH = dt.date(1970, 1, 1).toordinal()
+
+Events = Sequence[JourneyEvent | DiaryEntry]
 
 
 class Kind(NamedTuple):
@@ -63,7 +66,7 @@ class Tracker:
             self._kinds.clear()
         name = type_name(spelling)
         settings = self._programme.types.get(name, EventType())
-        how: How = "mean" if settings.aggregate in (None, "mode") else settings.aggregate  # type: ignore[assignment]
+        how: How = "mean" if settings.aggregate in (None, "mode") else settings.aggregate
         # These names are the diary's own series, or would read as a category.
         if name in insomnia.NIGHT_SERIES or name in insomnia.DERIVED_SERIES:
             name = f"event.{name}"
@@ -171,8 +174,6 @@ class Tracker:
             for (name, how), value in zip(insomnia.NIGHT_SERIES.items(), replaced.unpack(), strict=False):
                 if not math.isnan(value):
                     journey.series[name].retract(self._window(at), value, how)
-                    if not journey.series[name].count:
-                        del journey.series[name]
             _count_sleep(journey, replaced, -1)
         values = insomnia.night_values(entry, journey)
         module = max((number for number, done_at in journey.completed.items() if done_at <= at), default=0)

@@ -1,7 +1,9 @@
 """The paper's analysis at each module: every model, imputation and missing-value threshold, by cross-validation."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -9,16 +11,19 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 
-from sleepstream.dropout.evaluation.learners import BOOSTED_TREES, LEARNERS, boosted_trees
+from sleepstream.dropout.evaluation.learners import BOOSTED_TREES, GRIDS, boosted_trees, predict_grids
 from sleepstream.dropout.evaluation.preprocessing import Imputation, kept_columns, prepare
 from sleepstream.dropout.features import Floats
 from sleepstream.dropout.health import auc
 
 THRESHOLDS = (0.05, 0.10, 0.15, 0.20)
 IMPUTATIONS: tuple[Imputation, ...] = ("median", "knn")
+# A grid point that does not converge loses to the others.
+_QUIET = partial(warnings.catch_warnings, action="ignore", category=ConvergenceWarning)
 Rows = npt.NDArray[np.intp]
 
 
@@ -38,7 +43,7 @@ class Setup(NamedTuple):
     threshold: float
 
 
-SETUPS = [Setup(*choice) for choice in product(LEARNERS, IMPUTATIONS, THRESHOLDS)]
+SETUPS = [Setup(*choice) for choice in product(GRIDS, IMPUTATIONS, THRESHOLDS)]
 
 
 @dataclass(frozen=True)
@@ -80,7 +85,7 @@ def cross_validate(analyses: list[Analysis], protocol: Protocol) -> list[Validat
     splits = [list(_split(analysis, protocol)) for analysis in analyses]
     jobs = [(analysis, *split) for analysis, own in zip(analyses, splits, strict=True) for split in own]
     # The models release the interpreter's lock, so threads use every core.
-    with threadpool_limits(1):
+    with threadpool_limits(1), _QUIET():
         results = iter(Parallel(n_jobs=-1, prefer="threads")(delayed(_predict_all)(*job) for job in jobs))
     return [
         _select(analysis, [test for _, test in own], [next(results) for _ in own])
@@ -93,10 +98,9 @@ def predict_held_out(validation: Validation, setup: Setup) -> Floats:
     analysis, values = validation.analysis, validation.analysis.features.to_numpy(float)
     train, test = values[~analysis.held_out], values[analysis.held_out]
     data = prepare(train, test, kept_columns(train, analysis.protected, setup.threshold), setup.imputation)
-    grid = LEARNERS[setup.model].predict(
-        data.train, analysis.outcome[~analysis.held_out], data.test, analysis.continuous
-    )
-    return grid[:, validation.grid_point[setup]]
+    with _QUIET():
+        grids = predict_grids(data.train, analysis.outcome[~analysis.held_out], data.test, analysis.continuous)
+    return grids[setup.model][:, validation.grid_point[setup]]
 
 
 def shap_values(validation: Validation, setup: Setup) -> pd.DataFrame:
@@ -105,7 +109,7 @@ def shap_values(validation: Validation, setup: Setup) -> pd.DataFrame:
     table = analysis.features[~analysis.held_out]
     train = table.to_numpy(float)
     data = prepare(train, train[:1], kept_columns(train, analysis.protected, setup.threshold), setup.imputation)
-    point = {name: int(value) for name, value in LEARNERS[BOOSTED_TREES].grid[validation.grid_point[setup]].items()}
+    point = {name: int(value) for name, value in GRIDS[BOOSTED_TREES][validation.grid_point[setup]].items()}
     forest = boosted_trees(data.train, analysis.outcome[~analysis.held_out], continuous=analysis.continuous, **point)
     effects = forest.predict(data.train, pred_contrib=True)[:, : len(data.columns)]
     values = pd.DataFrame(effects, index=table.index, columns=table.columns[data.columns])
@@ -124,7 +128,7 @@ def _split(analysis: Analysis, protocol: Protocol) -> Iterator[tuple[Rows, Rows]
 def _predict_all(analysis: Analysis, train_rows: Rows, test_rows: Rows) -> dict[Setup, Floats]:
     values = analysis.features.to_numpy(float)
     train, test, outcome = values[train_rows], values[test_rows], analysis.outcome[train_rows]
-    predictions = {}
+    predictions: dict[Setup, Floats] = {}
     # Many setups come to the same data: thresholds that keep the same columns, or nothing to impute.
     done: dict[tuple[bytes, str], dict[str, Floats]] = {}
     for threshold, imputation in product(THRESHOLDS, IMPUTATIONS):
@@ -132,10 +136,7 @@ def _predict_all(analysis: Analysis, train_rows: Rows, test_rows: Rows) -> dict[
         key = columns.tobytes(), imputation if np.isnan(values[:, columns]).any() else ""
         if key not in done:
             data = prepare(train, test, columns, imputation)
-            done[key] = {
-                name: learner.predict(data.train, outcome, data.test, analysis.continuous)
-                for name, learner in LEARNERS.items()
-            }
+            done[key] = predict_grids(data.train, outcome, data.test, analysis.continuous)
         predictions |= {Setup(name, imputation, threshold): grid for name, grid in done[key].items()}
     return predictions
 

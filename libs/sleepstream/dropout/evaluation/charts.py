@@ -49,8 +49,8 @@ def shap_panels(analysis: Analysis, shap: pd.DataFrame) -> Figure:
     panels = figure.subplots(1, max(1, shap.shape[1]), sharey=True, squeeze=False)[0]
     panels[0].set_ylabel(f"Module {analysis.module}: SHAP")
     shown = shap.iloc[:: -(-len(shap) // _MAX_POINTS)]
-    for panel, name in zip(panels, shown, strict=False):
+    for panel, name in zip(panels, shown.columns, strict=False):
         panel.scatter(analysis.features.loc[shown.index, name], shown[name], s=5, alpha=0.4)
         panel.axhline(0, color="grey", linewidth=0.5)
-        panel.set_xlabel(str(name)[:36], fontsize=8, parse_math=False)
+        panel.set_xlabel(name[:36], fontsize=8, parse_math=False)
     return figure

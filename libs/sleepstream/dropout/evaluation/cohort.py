@@ -1,7 +1,5 @@
 """Which users and features enter each module's analysis, and with what outcome."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -9,18 +7,21 @@ from sleepstream.dropout import insomnia
 from sleepstream.dropout.evaluation.batch import Analysis, Protocol
 from sleepstream.dropout.features import JOURNEY_FEATURES
 from sleepstream.dropout.programme import Programme, type_name
+from sleepstream.dropout.tracking import Events
 from sleepstream.errors import InputError
 from sleepstream.events.journey import JourneyEvent
 
 _HANDCRAFTED = {*JOURNEY_FEATURES, *(f"{name}.level" for name in insomnia.NIGHT_SERIES | insomnia.DERIVED_SERIES)}
 
 
-def last_values(events: Sequence[JourneyEvent], kind: str) -> pd.DataFrame:
+def last_values(events: Events, kind: str) -> pd.DataFrame:
     """By user, the `value` and `timestamp` of their last number of one type."""
     found = {
         event.user_id: (event.value, event.timestamp)
         for event in events
-        if isinstance(event.value, float) and type_name(event.type) == type_name(kind)
+        if isinstance(event, JourneyEvent)
+        and isinstance(event.value, float)
+        and type_name(event.type) == type_name(kind)
     }
     if not found:
         raise InputError(f"No event of type {kind!r} has a number as its value, so it cannot be the outcome.")
@@ -39,7 +40,7 @@ def analyses(
     found = []
     for module in range(1, programme.modules):
         rows = table[(table["module"] == module) & table["user_id"].isin(ordered)].set_index("user_id")
-        outcome, held = outcomes[rows.index].to_numpy(float), rows.index.isin(held_out)
+        outcome, held = outcomes[rows.index].to_numpy(np.float64), rows.index.isin(held_out)
         developing = outcome[~held]
         fewest = len(developing) // 2 if continuous else min(developing.sum(), (developing == 0).sum())
         if fewest < protocol.folds:

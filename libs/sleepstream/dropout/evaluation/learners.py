@@ -1,12 +1,9 @@
-"""The batch models and their grids. Each gives one column of predictions for every point of its grid."""
+"""The batch models and their grids."""
 
-import warnings
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import lightgbm
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.svm import LinearSVC, LinearSVR
@@ -15,16 +12,19 @@ from sleepstream.dropout.features import Floats
 
 _L1_STRENGTHS = (0.01, 0.03, 0.1, 0.5)
 _L2_STRENGTHS = (0.001, 0.01, 0.1)
-_SVM_COSTS = (0.03, 0.3)
+_SVM_COSTS = (0.1, 1.0)
 _SVM_LANDMARKS = 100
 _LEAVES = (4, 12)
 _TREES = (30, 60, 120)
 
-
-class Learner(NamedTuple):
-    grid: list[dict[str, float]]
-    predict: Callable[[Floats, Floats, Floats, bool], Floats]
-    """From training rows, their outcomes, test rows and whether the outcome is continuous."""
+BOOSTED_TREES = "boosted trees"
+GRIDS: dict[str, list[dict[str, float]]] = {
+    "L1 regression": [{"C": c} for c in _L1_STRENGTHS],
+    "L2 regression": [{"C": c} for c in _L2_STRENGTHS],
+    "SVM": [{"C": c} for c in _SVM_COSTS],
+    BOOSTED_TREES: [{"leaves": leaves, "trees": trees} for leaves in _LEAVES for trees in _TREES],
+    "mean of L2 and trees": [{"C": c, "leaves": leaves} for c in _L2_STRENGTHS for leaves in _LEAVES],
+}
 
 
 def boosted_trees(train: Floats, outcome: Floats, *, continuous: bool, leaves: int, trees: int) -> Any:
@@ -46,7 +46,9 @@ def boosted_trees(train: Floats, outcome: Floats, *, continuous: bool, leaves: i
 def _trees(train: Floats, outcome: Floats, test: Floats, continuous: bool) -> Floats:
     forests = [boosted_trees(train, outcome, continuous=continuous, leaves=n, trees=max(_TREES)) for n in _LEAVES]
     # Fewer trees are a prefix of more.
-    return np.column_stack([forest.predict(test, num_iteration=n, num_threads=1) for forest in forests for n in _TREES])
+    return np.column_stack(
+        [forest.predict(test, num_iteration=n, raw_score=True, num_threads=1) for forest in forests for n in _TREES]
+    )
 
 
 def _l1(train: Floats, outcome: Floats, test: Floats, continuous: bool) -> Floats:
@@ -76,15 +78,13 @@ def _svm(train: Floats, outcome: Floats, test: Floats, continuous: bool) -> Floa
 
 
 def _fit_each(models: list[Any], train: Floats, outcome: Floats, test: Floats) -> Floats:
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted = [model.fit(train, outcome) for model in models]
+    fitted = [model.fit(train, outcome) for model in models]
     return np.column_stack([getattr(model, "decision_function", model.predict)(test) for model in fitted])
 
 
-BOOSTED_TREES = "boosted trees"
-LEARNERS = {
-    "L1 regression": Learner([{"C": c} for c in _L1_STRENGTHS], _l1),
-    "L2 regression": Learner([{"C": c} for c in _L2_STRENGTHS], _l2),
-    "SVM": Learner([{"C": c} for c in _SVM_COSTS], _svm),
-    BOOSTED_TREES: Learner([{"leaves": leaves, "trees": trees} for leaves in _LEAVES for trees in _TREES], _trees),
-}
+def predict_grids(train: Floats, outcome: Floats, test: Floats, continuous: bool) -> dict[str, Floats]:
+    """For each model of `GRIDS`, a column of predictions for each point of its grid."""
+    l1, l2, svm, trees = (fit(train, outcome, test, continuous) for fit in (_l1, _l2, _svm, _trees))
+    longest = trees[:, len(_TREES) - 1 :: len(_TREES)]
+    blend = (l2[:, :, None] + longest[:, None, :]).reshape(len(test), -1) / 2
+    return dict(zip(GRIDS, (l1, l2, svm, trees, blend), strict=True))

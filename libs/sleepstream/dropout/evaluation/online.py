@@ -1,6 +1,5 @@
 """How the online model's risks and alerts did in a replay, beside the inactivity rule."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sleepstream.dropout.alerts import INACTIVITY_RULE
 from sleepstream.dropout.health import auc
 from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.dropout.replay import Replay
+from sleepstream.dropout.tracking import Events, seconds
 from sleepstream.events.journey import JourneyEvent
 
 
@@ -28,9 +28,7 @@ def risk_figures(programme: Programme, risks: pd.DataFrame, left: "pd.Series[boo
     }
 
 
-def alert_figures(
-    programme: Programme, events: Sequence[JourneyEvent], replay: Replay, left: "pd.Series[bool]"
-) -> pd.DataFrame:
+def alert_figures(programme: Programme, events: Events, replay: Replay, left: "pd.Series[bool]") -> pd.DataFrame:
     """The trained model's alerts against the inactivity rule's, over the same time and users.
 
     The rule raises one alert for each silence that reaches its number of days. That number is set once so that it
@@ -44,7 +42,7 @@ def alert_figures(
         return pd.DataFrame()
     alerts = pd.DataFrame({"user_id": raised["user_id"], "at": raised["timestamp"].map(pd.Timestamp.timestamp)})
     start = alerts["at"].min()
-    silences = _silences(programme, events, replay)
+    silences = _silences(events, replay)
     silences = silences[silences["user_id"].isin(left.index)]
     last = silences.groupby("user_id").last()
     # A dropout is plain to all once the user withdraws, or once their last silence has run its course.
@@ -53,7 +51,8 @@ def alert_figures(
 
     def rule(days: float) -> pd.DataFrame:
         at = silences["start"] + days * DAY
-        return pd.DataFrame({"user_id": silences["user_id"], "at": at})[(at < silences["end"]) & (at >= start)]
+        fires: pd.Series[bool] = (at < silences["end"]) & (at >= start)
+        return pd.DataFrame({"user_id": silences["user_id"], "at": at})[fires]
 
     choices = np.linspace(0, programme.dropout_after_days, 281)[1:]
     matched = min(choices, key=lambda days: abs(len(rule(days)) - len(alerts)))
@@ -65,17 +64,21 @@ def alert_figures(
     return pd.DataFrame({name: _judge(own, left, known_at) for name, own in policies.items()}).T
 
 
-def _silences(programme: Programme, events: Sequence[JourneyEvent], replay: Replay) -> pd.DataFrame:
+def _silences(events: Events, replay: Replay) -> pd.DataFrame:
     """From each moment at which a user in the programme did something until their next, or the end of the events."""
-    by_user = {kind: replay.handler.tracker.kind(kind).by_user for kind in {event.type for event in events}}
-    own = {(event.user_id, event.timestamp.timestamp()) for event in events if by_user[event.type]}
+    kind = replay.handler.tracker.kind
+    own = {
+        (event.user_id, seconds(event))
+        for event in events
+        if not isinstance(event, JourneyEvent) or kind(event.type).by_user
+    }
     ended = {
         (score.user_id, score.timestamp.timestamp())
         for score in replay.scores.values()
         if score.status in ("finished", "withdrew")
     }
     moments = pd.DataFrame(sorted(own | ended), columns=["user_id", "start"])
-    moments["end"] = moments.groupby("user_id")["start"].shift(-1).fillna(events[-1].timestamp.timestamp())
+    moments["end"] = moments.groupby("user_id")["start"].shift(-1).fillna(seconds(events[-1]))
     return moments[~pd.MultiIndex.from_frame(moments[["user_id", "start"]]).isin(ended)]
 
 

@@ -1,7 +1,6 @@
 """Runs the whole evaluation, and writes it as JSON and as a page."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,19 @@ from sklearn.metrics import average_precision_score
 
 from sleepstream.dropout.evaluation import batch, charts, cohort, online
 from sleepstream.dropout.evaluation.batch import Protocol, Setup, Validation
-from sleepstream.dropout.evaluation.learners import BOOSTED_TREES, LEARNERS
+from sleepstream.dropout.evaluation.learners import BOOSTED_TREES, GRIDS
 from sleepstream.dropout.health import auc
 from sleepstream.dropout.programme import Programme
 from sleepstream.dropout.replay import Replay
 from sleepstream.dropout.tables import dropouts, module_table
-from sleepstream.events.journey import JourneyEvent
+from sleepstream.dropout.tracking import Events
 from sleepstream.files.report import Section, write_report
 
 _TOP_FEATURES = 5
 
 
 def evaluate_and_report(
-    programme: Programme, events: Sequence[JourneyEvent], protocol: Protocol, folder: Path, *, now: float = math.inf
+    programme: Programme, events: Events, protocol: Protocol, folder: Path, *, now: float = math.inf
 ) -> str:
     """Write `report.json` and `report.html` into `folder`, and return a summary."""
     table = module_table(programme, events, now=now)
@@ -56,7 +55,7 @@ def _batch_results(validations: list[Validation], protocol: Protocol) -> tuple[d
     grid = pd.DataFrame([{**setup._asdict(), metric: sign * value} for setup, value in merit.items()])
     modules = pd.DataFrame([_module_figures(own, best) for own in validations]).set_index("module")
     shap = {own.analysis.module: batch.shap_values(own, trees).iloc[:, :_TOP_FEATURES] for own in validations}
-    means = {f"mean_{name}": modules[name].mean() for name in modules if name.endswith(("auc", "rmse", "mae"))}
+    means = {f"mean_{name}": modules[name].mean() for name in modules.columns if name.endswith(("auc", "rmse", "mae"))}
     results = {
         "protocol": protocol._asdict(),
         "best": {**best._asdict(), **means},
@@ -96,7 +95,7 @@ def _module_figures(validation: Validation, best: Setup) -> dict[str, Any]:
     truth, predicted = analysis.outcome[validation.rows], validation.predictions[best]
     held_truth = analysis.outcome[analysis.held_out]
     held = batch.predict_held_out(validation, best) if len(held_truth) else held_truth
-    point = LEARNERS[best.model].grid[validation.grid_point[best]]
+    point = GRIDS[best.model][validation.grid_point[best]]
     figures = {
         "module": analysis.module,
         "users": len(analysis.outcome),
@@ -111,7 +110,9 @@ def _module_figures(validation: Validation, best: Setup) -> dict[str, Any]:
             "sd": truth.std(),
         }
     # Nobody is silent at the moment of completing a module, so here the rule ranks by the breaks taken so far.
-    breaks = analysis.features.get("days_since_contact_sum", pd.Series(0.0, analysis.features.index)).to_numpy(float)
+    breaks = analysis.features.get("days_since_contact_sum", pd.Series(0.0, analysis.features.index)).to_numpy(
+        np.float64
+    )
     return figures | {
         "dropout_rate": analysis.outcome.mean(),
         "auc": validation.merit[best],
