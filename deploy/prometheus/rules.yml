@@ -32,11 +32,11 @@ groups:
 
       - alert: SleepstreamConsumerStalled
         expr: |
-          max by (job, service) (min_over_time(sleepstream_consumer_lag{job="sleepstream"}[5m])) > 0
-          unless sum by (job, service) (rate(sleepstream_events_total{job="sleepstream"}[5m])) > 0
+          max by (job, service, topic) (min_over_time(sleepstream_consumer_lag{job="sleepstream"}[5m])) > 0
+          unless sum by (job, service, topic) (rate(sleepstream_events_total{job="sleepstream"}[5m])) > 0
         for: 5m
         labels: {severity: critical}
-        annotations: {summary: "Events wait for {{ $labels.service }}, which reads none."}
+        annotations: {summary: "{{ $labels.service }} reads none of the waiting {{ $labels.topic }}."}
 
       - alert: SleepstreamLagGrowing
         expr: |

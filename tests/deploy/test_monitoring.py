@@ -7,6 +7,7 @@ import re
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 
@@ -20,8 +21,11 @@ from sleepstream.client.models import WebDestination
 from sleepstream.dropout.simulate import simulate_events
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
-from sleepstream.local.children import Child, free_port
+from sleepstream.local.children import Child, free_port, stop_all
+from sleepstream.local.platform import running
 from sleepstream.psg.simulate import simulated_events
+from sleepstream.streaming.admin import administering, group_lag
+from tests.conftest import new_settings
 from tests.deploy.chart import EVERYTHING, of_kind, render
 from tests.deploy.containers import output
 from tests.support import ROOT, eventually, program
@@ -51,6 +55,16 @@ def test_every_alert_has_a_runbook_entry_and_a_test_in_which_it_fires():
 def test_alertmanager_routes_by_severity(severity, receiver):
     file = f"--config.file={ROOT / 'deploy/alertmanager/alertmanager.yml'}"
     assert output(program("amtool"), "config", "routes", "test", file, f"severity={severity}").strip() == receiver
+
+
+@pytest.fixture(scope="module")
+def platform(broker, tmp_path_factory):
+    """Not the shared one: a live AUC needs a learner that takes history at once, and that changes everyone's model."""
+    settings = new_settings(broker, tmp_path_factory.mktemp("watched"))
+    settings = settings.model_copy(update={"port": free_port(), "session_timeout_s": 10})
+    with running(settings, own_kafka=False, more={"backfill_grace_s": 0}) as platform:
+        yield platform
+        stop_all(platform.services.values(), timeout_s=0)
 
 
 @pytest.fixture(scope="module")
@@ -110,11 +124,9 @@ def send_more(platform, ask):
     with HTTPServer(("127.0.0.1", 0), Webhook) as webhook, HttpClient.from_settings(platform.settings) as client:
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{webhook.server_port}"
-        destination = client.add_destination(WebDestination(name="watched", kind="webhook", url=url))
-        cohort = simulate_events(users=200, seed=1, until=now)
-        client.publish(event.model_copy(update={"user_id": f"watched-{event.user_id}"}) for event in cohort)
+        client.add_destination(WebDestination(name="watched", kind="webhook", url=url))
+        client.publish(simulate_events(users=200, seed=1, until=now))
         yield send_more
-        client.request("DELETE", f"/destinations/{destination.id}")
         webhook.shutdown()
 
 
@@ -139,13 +151,22 @@ def test_every_query_of_every_panel_returns_data(ask, send_more):
 
 def test_every_selector_of_the_rules_finds_a_live_series(ask, send_more):
     send_more()
-    # A healthy platform has no 5xx, and the model's kind depends on what else has run.
+    # A healthy platform has no 5xx and no simulated model.
     wanted = re.sub(r', (status=~"5.."|simulated="true")', "", " ".join(rule["expr"] for rule in RULES))
     selectors = set(re.findall(r"\w+\{.*?\}", wanted))
     assert len(selectors) > len(RULES)
     with suppress(TimeoutError):
         eventually(lambda: all(ask(f"count({selector})") for selector in selectors), timeout_s=20)
     assert [selector for selector in selectors if not ask(f"count({selector})")] == []
+
+
+def test_lag_returns_to_zero_although_transactions_leave_markers(platform, ask, send_more):
+    """Otherwise SleepstreamConsumerStalled would fire on every quiet night."""
+    eventually(lambda: ask('sum(sleepstream_events_total{topic="dropout-alerts"}) > 0'))
+    with administering(platform.settings) as admin:
+        for name in ("learner", "recorder", "notifier"):
+            lag = partial(group_lag, admin, platform.settings.topic_prefix, name)
+            assert eventually(lambda lag=lag: set(lag().values()) == {0})
 
 
 def test_the_autoscalers_query_gives_one_number(ask):

@@ -50,21 +50,21 @@ tests:
           - exp_labels: {job: sleepstream, severity: warning, service: diary}
             exp_annotations: {summary: "A diary process keeps restarting."}
 
-  - name: lag is a stall only while nothing is read
+  - name: lag is a stall while nothing of that topic is read, whatever else is
     interval: 1m
     input_series:
-      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="diary"}', values: 3x20}
-      - {series: 'sleepstream_events_total{job="sleepstream", service="diary"}', values: 9x20}
-      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="scoring"}', values: 3x20}
-      - {series: 'sleepstream_events_total{job="sleepstream", service="scoring"}', values: 0+1x20}
-      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="dropout"}', values: 0x20}
-      - {series: 'sleepstream_events_total{job="sleepstream", service="dropout"}', values: 9x20}
+      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="scoring", topic="psg-chunks"}', values: 3x20}
+      - {series: 'sleepstream_events_total{job="sleepstream", service="scoring", topic="psg-chunks"}', values: 9x20}
+      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="scoring", topic="psg-labels"}', values: 3x20}
+      - {series: 'sleepstream_events_total{job="sleepstream", service="scoring", topic="psg-labels"}', values: 0+1x20}
+      - {series: 'sleepstream_consumer_lag{job="sleepstream", service="diary", topic="diary-events"}', values: 0x20}
+      - {series: 'sleepstream_events_total{job="sleepstream", service="diary", topic="diary-events"}', values: 9x20}
     alert_rule_test:
       - alertname: SleepstreamConsumerStalled
         eval_time: 16m
         exp_alerts:
-          - exp_labels: {job: sleepstream, severity: critical, service: diary}
-            exp_annotations: {summary: "Events wait for diary, which reads none."}
+          - exp_labels: {job: sleepstream, severity: critical, service: scoring, topic: psg-chunks}
+            exp_annotations: {summary: "scoring reads none of the waiting psg-chunks."}
 
   - name: a large lag that shrinks, or a small one that grows, is no cause for alarm
     interval: 1m

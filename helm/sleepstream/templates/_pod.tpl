@@ -113,7 +113,6 @@ volumes:
   "SLEEPSTREAM_PARTITIONS" $kafka.partitions
   "SLEEPSTREAM_REPLICATION_FACTOR" ($kafka.replicationFactor | default "")
   "SLEEPSTREAM_PROGRAMME" (and .programme "/etc/sleepstream/programme.toml" | default "")
-  "SLEEPSTREAM_GATEWAY_URL" (printf "http://%s-gateway:%d" (include "sleepstream.name" .root) (int $values.service.port))
   "SLEEPSTREAM_CONSOLE_URL" (ternary (print "https://" $values.ingress.host) "" $values.ingress.enabled)
 }}
 {{- range $name, $value := mergeOverwrite $plain .options.env }}
