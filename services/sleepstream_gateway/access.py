@@ -8,16 +8,17 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.routing import APIRoute
-from limits import RateLimitItemPerSecond
 from starlette.types import Message, Receive
 
 from sleepstream.client.models import Key, Problem, Role
 from sleepstream.store import keys
-from sleepstream_gateway.backend import Backend, backend_of
+from sleepstream_gateway.backend import backend_of
+from sleepstream_gateway.rates import RateLimit
 
 SESSION_COOKIE = "sleepstream_session"
 DEFAULT_BODY_BYTES = 64 * 2**10
-ANONYMOUS_RATE = RateLimitItemPerSecond(100)
+
+Handle = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "Refused, with the reason. Only 429 is worth a retry."},
@@ -37,11 +38,13 @@ def guarded_router(tag: str, prefix: str = "/v1") -> APIRouter:
 class GuardedRoute(APIRoute):
     """Checks the caller before a byte of the body is read, which a dependency cannot do."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handle:
+        return self.guard(super().get_route_handler())
+
+    def guard(self, handle: Handle) -> Handle:
         rules = self.openapi_extra = allow() | (self.openapi_extra or {})
         roles, body_bytes = rules["x-roles"], rules["x-max-body-bytes"]
         rules["security"] = [] if "anyone" in roles else [{"key": []}]
-        handle = self.unguarded_handler()
 
         async def guarded(request: Request) -> Response:
             if "anyone" not in roles:
@@ -51,9 +54,6 @@ class GuardedRoute(APIRoute):
             return await handle(request)
 
         return guarded
-
-    def unguarded_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return super().get_route_handler()
 
 
 def limited(request: Request, limit: int) -> Request:
@@ -105,10 +105,10 @@ async def _admit(request: Request, roles: list[str]) -> Key:
     backend = backend_of(request)
     caller = await identify(request)
     if caller is None:
-        _count(backend, ANONYMOUS_RATE, request.client.host if request.client else "")
+        _count(backend.anonymous_rate, request.client.host if request.client else "")
         hint = "Send a valid key as `Authorization: Bearer KEY`, or sign in"
         raise HTTPException(401, hint, headers={"WWW-Authenticate": "Bearer"})
-    _count(backend, backend.rate, caller.id)
+    _count(backend.key_rate, caller.id)
     if request.method not in ("GET", "HEAD") and (session := session_token(request)):
         sent = request.headers.get("x-csrf-token", "")
         if not hmac.compare_digest(sent.encode(), csrf_token(session).encode()):
@@ -118,9 +118,11 @@ async def _admit(request: Request, roles: list[str]) -> Key:
     return caller
 
 
-def _count(backend: Backend, rate: RateLimitItemPerSecond, who: str) -> None:
-    if not backend.limiter.hit(rate, who):
-        raise HTTPException(429, f"Over the limit of {rate.amount:,} requests a second", headers={"Retry-After": "1"})
+def _count(rate: RateLimit, who: str) -> None:
+    if not rate.admits(who, time.monotonic()):
+        raise HTTPException(
+            429, f"Over the limit of {rate.per_second:,} requests a second", headers={"Retry-After": "1"}
+        )
 
 
 async def _caller(request: Request) -> Key:

@@ -10,8 +10,9 @@ from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 
 from sleepstream_gateway.backend import Backend
-from sleepstream_gateway.middleware import AroundRequests
-from sleepstream_gateway.problems import answer_errors
+from sleepstream_gateway.console_files import mount_console
+from sleepstream_gateway.middleware import AroundRequests, Shortcut
+from sleepstream_gateway.problems import REFUSALS, refusal
 from sleepstream_gateway.routes import (
     alerts,
     dead_letters,
@@ -26,7 +27,6 @@ from sleepstream_gateway.routes import (
     users,
 )
 
-# Routes are tried in this order, so the busiest come first.
 ROUTES = (publish, results, streams, alerts, recordings, upload, users, keys, notifications, dead_letters, health)
 
 
@@ -49,6 +49,8 @@ def bare_app(**options: Any) -> FastAPI:
         description="Publish diaries, journeys and recordings, and read their results. "
         "Each operation's `x-roles` lists the roles that may call it.",
         redoc_url=None,
+        # Traces would carry paths and queries, which name users.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name.replace(" ", "_").replace("-", "_"),
         swagger_ui_parameters={"validatorUrl": None, "showExtensions": True},
@@ -56,8 +58,11 @@ def bare_app(**options: Any) -> FastAPI:
     )
     for module in ROUTES:
         app.include_router(module.router)
+    app.add_middleware(Shortcut, routes=publish.router.routes)
+    mount_console(app)
     app.add_middleware(AroundRequests)
-    answer_errors(app)
+    for kind in REFUSALS:
+        app.add_exception_handler(kind, refusal)
     app.openapi = partial(_completed, app.openapi)  # type: ignore[method-assign]
     return app
 

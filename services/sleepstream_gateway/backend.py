@@ -7,16 +7,16 @@ from contextlib import asynccontextmanager
 from typing import Annotated
 
 from fastapi import Depends, Request
-from limits import RateLimitItemPerSecond
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 from sqlalchemy import Engine
 
 from sleepstream.store.database import open_database
 from sleepstream.streaming.publisher import Publisher
 from sleepstream_gateway.directory import Directory, ensure_admin_key
 from sleepstream_gateway.feed import Feed
+from sleepstream_gateway.rates import RateLimit
 from sleepstream_gateway.settings import GatewaySettings
+
+ANONYMOUS_REQUESTS_PER_S = 100
 
 
 class Backend:
@@ -28,8 +28,8 @@ class Backend:
         self.directory.refresh()
         self.publisher = Publisher(settings)
         self.feed = Feed(settings)
-        self.limiter = FixedWindowRateLimiter(MemoryStorage())
-        self.rate = RateLimitItemPerSecond(settings.requests_per_second)
+        self.key_rate = RateLimit(settings.requests_per_second)
+        self.anonymous_rate = RateLimit(ANONYMOUS_REQUESTS_PER_S)
         self.streams: Counter[str] = Counter()
         """Open ones, by key id."""
         self.stopping = False

@@ -1,15 +1,16 @@
 """Every refusal is `{"detail": TEXT}`, and never repeats the values that were sent."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from sleepstream.errors import InputError, UnavailableError
+from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.store.errors import ConflictError, NotFoundError
 
 
@@ -19,18 +20,23 @@ def describe(problems: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
-def answer_errors(app: FastAPI) -> None:
-    def answer(kind: type[Exception], status: int, text: Any = str) -> None:
-        async def handle(_request: Request, error: Exception) -> Response:
-            headers = {"Retry-After": "1"} if status == 503 else None
-            return Response(json.dumps({"detail": text(error)}), status, headers, "application/json")
+async def refusal(_request: Request, error: Exception) -> Response:
+    """The answer to any of `REFUSALS`."""
+    if isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    else:
+        status, text = next(answer for kind, answer in _ANSWERS.items() if isinstance(error, kind))
+        detail, headers = text(error), {"Retry-After": "1"} if status == 503 else None
+    return Response(json.dumps({"detail": detail}), status, headers, "application/json")
 
-        app.add_exception_handler(kind, handle)
 
-    answer(ClientDisconnect, 400, lambda _: "The body broke off")
-    answer(NotFoundError, 404)
-    answer(ConflictError, 409)
-    answer(InputError, 422)
-    answer(RequestValidationError, 422, lambda error: describe(error.errors()))
-    answer(UnavailableError, 503)
-    answer(PoolTimeoutError, 503, lambda _: "The database is too busy")
+_ANSWERS: dict[type[Exception], tuple[int, Callable[[Any], str]]] = {
+    ClientDisconnect: (400, lambda _: "The body broke off"),
+    NotFoundError: (404, str),
+    ConflictError: (409, str),
+    InputError: (422, str),
+    RequestValidationError: (422, lambda error: describe(error.errors())),
+    PoolTimeoutError: (503, lambda _: "The database is too busy"),
+    SleepstreamError: (503, str),
+}
+REFUSALS = (HTTPException, *_ANSWERS)

@@ -1,5 +1,6 @@
 """The gateway as a process."""
 
+import gc
 import socket
 
 import uvicorn
@@ -42,4 +43,5 @@ def main() -> None:
         listener = socket.create_server((settings.host, port), family=family)
     except OSError as error:
         raise SleepstreamError(f"Cannot listen on port {port} ({error.strerror}): set SLEEPSTREAM_PORT") from None
+    gc.freeze()  # Or every large batch would make the collector walk all that was imported.
     server.run([listener])

@@ -33,7 +33,8 @@ def test_key_works_from_its_creation_until_it_is_revoked(site, run, user):
 def test_user_is_exported_whole_then_erased_for_good(site, run, user, tmp_path):
     def held():
         out = tmp_path / "user.json"
-        assert run("users", "export", user, "--out", out).exit_code == 0
+        if "Nothing is held" in str(run("users", "export", user, "--out", out).exception):
+            return {}
         assert stat.S_IMODE(out.stat().st_mode) == 0o600
         return {name: len(rows) for name, rows in json.loads(out.read_text()).items() if isinstance(rows, list)}
 
@@ -44,7 +45,8 @@ def test_user_is_exported_whole_then_erased_for_good(site, run, user, tmp_path):
     assert held()["diary_entries"] == 1
 
     assert "1 recording" in run("users", "erase", user, "--yes").stdout
-    assert set(held().values()) == {0}
+    assert held() == {}
+    assert "Nothing was held" in run("users", "erase", user, "--yes").stdout
     announced = [Erasure(kind="user", subject=user), Erasure(kind="recording", subject=f"night-{user}")]
     eventually(lambda: all(erasure in read_all(site.settings, Erasure) for erasure in announced))
     with pytest.raises(PartlyRefusedError, match="3 of 3 events were refused"):

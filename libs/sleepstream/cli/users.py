@@ -28,4 +28,7 @@ def erase(user_id: str, yes: Annotated[bool, typer.Option("--yes", help="Do not 
         typer.confirm(f"Erase {user_id!r} and their recordings for good?", abort=True)
     with gateway() as client:
         erased = client.erase_user(user_id)
-    print(f"Erased {user_id!r} and {len(erased.recordings)} recording(s).")
+    if erased.found:
+        print(f"Erased {user_id!r} and {len(erased.recordings)} recording(s).")
+    else:
+        print(f"Nothing was held on {user_id!r}: check the spelling. The id is barred from now on.")

@@ -9,7 +9,7 @@ from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, HttpUrl, TypeAdapter
 
 from sleepstream.client import models
 from sleepstream.errors import InputError, UnavailableError
@@ -52,15 +52,17 @@ class HttpClient:
     def __init__(self, url: str, key: str, *, retry_s: float = 30, timeout_s: float = 60) -> None:
         if not (key.isascii() and key.strip().isprintable() and key.strip()):
             raise InputError("The API key is empty, or holds characters that no key has")
-        if not url.startswith(("http://", "https://")):
-            raise InputError("The gateway's URL must start with http:// or https://")
+        try:
+            host = HttpUrl(url).host or ""
+        except ValueError:
+            raise InputError("The gateway's URL must look like https://HOST or http://HOST:PORT") from None
         self._retry_s = retry_s
         self._http = httpx.Client(
             base_url=f"{url.rstrip('/')}/v1",
             headers={"Authorization": f"Bearer {key.strip()}"},
             timeout=timeout_s,
             # A proxy from the environment would see the key and could not reach this machine.
-            trust_env=not models.is_loopback(httpx.URL(url).host),
+            trust_env=not models.is_loopback(host),
         )
 
     @classmethod

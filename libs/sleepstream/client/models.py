@@ -208,6 +208,8 @@ class Spectrogram(Answer):
 
 
 class Erased(Answer):
+    found: bool
+    """Whether the database held anything on the user. The id is barred either way."""
     recordings: list[str]
     """Those that were erased too."""
 

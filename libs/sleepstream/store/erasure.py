@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from hashlib import blake2b
 
-from sqlalchemy import Connection, Engine, delete, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Engine, delete, func, or_, select, update
 
 from sleepstream.events.platform import Erasure
 from sleepstream.store import tables
@@ -25,6 +25,11 @@ RECORDING_TABLES = (tables.recordings, tables.signal_chunks, tables.psg_labels, 
 
 def subject_digest(kind: str, subject: str) -> str:
     return blake2b(f"{kind}:{subject}".encode(), digest_size=16).hexdigest()
+
+
+def letters_about(digests: Collection[str]) -> ColumnElement[bool]:
+    letters = tables.dead_letters.c
+    return or_(*(column.in_(digests) for column in (letters.key_digest, letters.user_digest, letters.recording_digest)))
 
 
 def erased_among(connection: Connection, digests: Collection[str]) -> set[str]:
@@ -99,9 +104,7 @@ def _erase_recording(connection: Connection, recording_id: str, now: float) -> N
 
 
 def _remember(connection: Connection, digest: str, now: float) -> None:
-    letters = tables.dead_letters.c
-    about = or_(letters.key_digest == digest, letters.user_digest == digest, letters.recording_digest == digest)
-    connection.execute(delete(tables.dead_letters).where(about))
+    connection.execute(delete(tables.dead_letters).where(letters_about([digest])))
     upsert(connection, tables.erasures, [{"digest": digest, "erased_at": now}])
 
 

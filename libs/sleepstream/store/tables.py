@@ -71,6 +71,8 @@ alerts = Table(
     Column("outcome", Text),
     Index(None, "resolved", "risk", "alert_id"),
     Index(None, "resolved", "raised_at", "alert_id"),
+    Index(None, "risk", "alert_id"),
+    Index(None, "raised_at", "alert_id"),
 )
 
 # The audit trail. Rows commit in the order of `sequence`, so it is also the feed of changes.

@@ -1,14 +1,14 @@
 """Users: who there is, their events and results, and all that is held on one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Engine, RowMapping, Table, or_, select
+from sqlalchemy import ColumnElement, Engine, RowMapping, Table, exists, select
 
 from sleepstream.client.models import Page
 from sleepstream.store import recordings, tables
-from sleepstream.store.erasure import USER_TABLES, subject_digest
+from sleepstream.store.erasure import USER_TABLES, letters_about, subject_digest
 from sleepstream.store.paging import Rows, Window, page, read_cursor, write_cursor
 
 
@@ -35,24 +35,32 @@ def listed(engine: Engine, prefix: str, window: Window) -> Page[str]:
     return Page(items=ids, next_cursor=write_cursor(ids[-1:]) if len(found) > window.limit else None)
 
 
+def is_known(engine: Engine, user_id: str) -> bool:
+    """Whether anything is held on the user."""
+    with engine.connect() as connection:
+        return any(connection.scalar(select(exists().where(rows))) for rows in _rows_of(user_id, []).values())
+
+
 def export(engine: Engine, user_id: str) -> Iterator[bytes]:
     """Pieces of one JSON object with a list for each table, so that nights of raw signal need not fit in memory."""
-    own_recordings, recording_ids = recordings.owned_by(user_id), recordings.ids_of(engine, user_id)
-    digests = [subject_digest("user", user_id), *(subject_digest("recording", name) for name in recording_ids)]
-    letters = tables.dead_letters.c
-    own_alerts = select(tables.alerts.c.alert_id).where(tables.alerts.c.user_id == user_id)
-    wanted: dict[Table, ColumnElement[bool]] = {
-        **{table: table.c.user_id == user_id for table in (*USER_TABLES, tables.api_keys, tables.recordings)},
-        **{table: table.c.recording_id.in_(own_recordings) for table in (tables.psg_labels, tables.psg_scores)},
-        tables.alert_history: tables.alert_history.c.alert_id.in_(own_alerts),
-        tables.dead_letters: or_(*(column.in_(digests) for column in letters if column.name.endswith("_digest"))),
-    }
+    recording_ids = recordings.ids_of(engine, user_id)
     yield b'{"format_version":1,"user_id":' + msgspec.json.encode(user_id)
-    for table, condition in wanted.items():
+    for table, condition in _rows_of(user_id, recording_ids).items():
         yield from _member(table.name, _pages(engine, table, condition))
     signal = (chunk for name in recording_ids for chunk in recordings.chunks(engine, name))
     yield from _member("signal_chunks", (chunk.model_dump_json().encode() for chunk in signal))
     yield b"}\n"
+
+
+def _rows_of(user_id: str, recording_ids: Sequence[str]) -> dict[Table, ColumnElement[bool]]:
+    digests = [subject_digest("user", user_id), *(subject_digest("recording", name) for name in recording_ids)]
+    own_alerts = select(tables.alerts.c.alert_id).where(tables.alerts.c.user_id == user_id)
+    return {
+        **{table: table.c.user_id == user_id for table in (*USER_TABLES, tables.api_keys, tables.recordings)},
+        **{table: table.c.recording_id.in_(recording_ids) for table in (tables.psg_labels, tables.psg_scores)},
+        tables.alert_history: tables.alert_history.c.alert_id.in_(own_alerts),
+        tables.dead_letters: letters_about(digests),
+    }
 
 
 def _member(name: str, pieces: Iterable[bytes]) -> Iterator[bytes]:

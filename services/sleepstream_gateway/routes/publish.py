@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import HTTPException, Request, Response
@@ -16,7 +16,7 @@ from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
 from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS, MAX_EVENT_BYTES, PSG_CHUNKS, PSG_LABELS, Topic
-from sleepstream_gateway.access import DEFAULT_BODY_BYTES, GuardedRoute, allow, guarded_router
+from sleepstream_gateway.access import DEFAULT_BODY_BYTES, allow, guarded_router
 from sleepstream_gateway.admission import objections
 from sleepstream_gateway.backend import backend_of
 from sleepstream_gateway.problems import describe
@@ -28,13 +28,6 @@ EVENTS = Counter("sleepstream_gateway_events", "Events offered for publishing.",
 router = guarded_router("publishing")
 body_types: dict[str, Any] = {}
 """By the name under which the OpenAPI document is to describe them."""
-
-
-class DirectRoute(GuardedRoute):
-    """Calls its function with the request alone: FastAPI's handling of parameters would cost more than the work."""
-
-    def unguarded_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
 
 
 class Inlet:
@@ -121,7 +114,6 @@ def _add(topic: Topic, event_type: Any, roles: Sequence[Role], event_bytes: int)
             status_code=202,
             response_model=answer,
             openapi_extra=allow(*roles, body_bytes=limit) | {"requestBody": body},
-            route_class_override=DirectRoute,
         )
 
 

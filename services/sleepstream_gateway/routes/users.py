@@ -4,16 +4,19 @@ import asyncio
 import time
 from typing import Annotated
 
+import structlog
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 
-from sleepstream.client.models import Erased, Page
+from sleepstream.client.models import Erased, Key, Page
 from sleepstream.events.platform import Erasure
 from sleepstream.store import erasure, recordings, users
-from sleepstream_gateway.access import allow, guarded_router
+from sleepstream.store.errors import NotFoundError
+from sleepstream_gateway.access import Caller, allow, guarded_router
 from sleepstream_gateway.backend import Backend, Database, TheBackend
 from sleepstream_gateway.parameters import Paging, PathName, attachment, gives
 
+log = structlog.get_logger()
 router = guarded_router("users")
 
 
@@ -25,28 +28,33 @@ def list_users(
 
 
 @router.get("/users/{user_id}/export", response_class=StreamingResponse, responses=gives("application/json"))
-def export_user(engine: Database, user_id: PathName) -> StreamingResponse:
+def export_user(engine: Database, caller: Caller, user_id: PathName) -> StreamingResponse:
     """All that the database holds on the user, raw signal included, as one JSON object with a list for each table."""
+    if not users.is_known(engine, user_id):
+        raise NotFoundError("Nothing is held on that user")
+    log.info("user exported", key=caller.id)
     pieces = users.export(engine, user_id)
     return StreamingResponse(pieces, media_type="application/json", headers=attachment("user-export.json"))
 
 
 @router.delete("/users/{user_id}")
-async def erase_user(backend: TheBackend, user_id: PathName) -> Erased:
+async def erase_user(backend: TheBackend, caller: Caller, user_id: PathName) -> Erased:
     """Erase a user and their recordings for good. Later events with that id are refused."""
+    found = await asyncio.to_thread(users.is_known, backend.engine, user_id)
     owned = await asyncio.to_thread(recordings.ids_of, backend.engine, user_id)
-    await _erase(backend, Erasure(kind="user", subject=user_id))
-    return Erased(recordings=owned)
+    await _erase(backend, caller, Erasure(kind="user", subject=user_id))
+    return Erased(found=found, recordings=owned)
 
 
 @router.delete("/recordings/{recording_id}", status_code=204)
-async def erase_recording(backend: TheBackend, recording_id: PathName) -> None:
+async def erase_recording(backend: TheBackend, caller: Caller, recording_id: PathName) -> None:
     """Erase a recording for good. Later events with that id are refused."""
-    await _erase(backend, Erasure(kind="recording", subject=recording_id))
+    await _erase(backend, caller, Erasure(kind="recording", subject=recording_id))
 
 
-async def _erase(backend: Backend, request: Erasure) -> None:
+async def _erase(backend: Backend, caller: Key, request: Erasure) -> None:
     # Kafka comes first: from there the recorder finishes the job, whatever happens to this process.
     await backend.publisher.publish([request])
+    log.info("erasure requested", kind=request.kind, key=caller.id)
     await asyncio.to_thread(erasure.erase, backend.engine, [request], time.time())
     await asyncio.to_thread(backend.directory.refresh)

@@ -43,10 +43,12 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("alert_id"),
     )
+    op.create_index("ix_alerts_raised_at_alerts_alert_id", "alerts", ["raised_at", "alert_id"])
     op.create_index(
         "ix_alerts_resolved_alerts_raised_at_alerts_alert_id", "alerts", ["resolved", "raised_at", "alert_id"]
     )
     op.create_index("ix_alerts_resolved_alerts_risk_alerts_alert_id", "alerts", ["resolved", "risk", "alert_id"])
+    op.create_index("ix_alerts_risk_alerts_alert_id", "alerts", ["risk", "alert_id"])
     op.create_index("ix_alerts_user_id", "alerts", ["user_id"])
     op.create_table(
         "api_keys",
