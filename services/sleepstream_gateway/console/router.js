@@ -20,7 +20,10 @@ export function startRouter(sections) {
       const { show } = await import(`./${module}.js`);
       await show({ root, signal, id: decodeURIComponent(id), query: Object.fromEntries(new URLSearchParams(query)) });
     } catch (error) {
-      root.replaceChildren(heading("This page cannot be shown"), h("p", { class: "error", role: "alert" }, error.message));
+      root.replaceChildren(
+        heading("This page cannot be shown"),
+        h("p", { class: "error", role: "alert" }, error.message),
+      );
     }
     if (signal.aborted) return;
     const title = root.querySelector("h1");

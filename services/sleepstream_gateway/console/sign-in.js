@@ -31,7 +31,11 @@ export function askForKey(reason) {
       h("span", { class: "brand" }, h("img", { src: "icon.svg", alt: "" }), "sleepstream"),
       h("h1", {}, "Sign in"),
       reason && h("p", { class: "notice", role: "alert" }, reason),
-      form("Sign in", signIn, field("Key", "key", { type: "password", required: true, autocomplete: "current-password" })),
+      form(
+        "Sign in",
+        signIn,
+        field("Key", "key", { type: "password", required: true, autocomplete: "current-password" }),
+      ),
       h(
         "p",
         { class: "muted" },

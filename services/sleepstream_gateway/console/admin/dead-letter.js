@@ -17,7 +17,12 @@ export async function show({ root, id }) {
   const value = decoded(letter.original_value);
   const [json] = value.slice(0, MAX_SHOWN).split("\0"); // Samples follow a zero byte.
   const whole = json === value && !letter.truncated;
-  const editor = textArea("Record", "record", { rows: 10, spellcheck: "false", class: "code", readonly: !whole && !letter.truncated }, json);
+  const editor = textArea(
+    "Record",
+    "record",
+    { rows: 10, spellcheck: "false", class: "code", readonly: !whole && !letter.truncated },
+    json,
+  );
   const original = editor.lastChild.value.trim();
   const outcome = h("p", { class: "notice", role: "status" });
 

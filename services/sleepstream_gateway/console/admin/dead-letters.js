@@ -12,7 +12,7 @@ export async function show({ root, query, signal }) {
     "dead-letters",
     query,
     () => letters.restart(),
-    choice("State", "replayed", Object.entries({ false: "Waiting", true: "Replayed", "": "Any" }).reverse()),
+    choice("State", "replayed", Object.entries({ "": "Any", false: "Waiting", true: "Replayed" })),
     field("Service", "service", { type: "search", placeholder: "Such as diary" }),
     field("Topic", "topic", { type: "search", placeholder: "Such as diary-events" }),
   );

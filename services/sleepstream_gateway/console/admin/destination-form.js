@@ -10,18 +10,24 @@ const HOURS = [["", "At once"], ...Array.from({ length: 24 }, (_, hour) => [hour
 
 export function destinationForm(onAdded) {
   const web = [field("URL", "url", { type: "url", required: true }), checkbox("Allow unencrypted HTTP", "allow_http")];
-  const mail = [field("Address", "address", { type: "email", required: true }), choice("Send", "digest_hour_utc", HOURS)];
+  const mail = [
+    field("Address", "address", { type: "email", required: true }),
+    choice("Send", "digest_hour_utc", HOURS),
+  ];
   const target = h("div", { class: "fields wide" }, web);
 
   async function add({ name, kind, url, address, least = 0, ...values }, source) {
     const statuses = STATUSES.filter((status) => values[status]);
     if (!statuses.length) throw new Error("Choose at least one of raised, updated and resolved.");
-    const own = url ? { url, allow_http: "allow_http" in values } : { address, digest_hour_utc: values.digest_hour_utc };
+    const own = url
+      ? { url, allow_http: "allow_http" in values }
+      : { address, digest_hour_utc: values.digest_hour_utc };
     const { secret } = await api.post("destinations", { name, kind, statuses, min_risk: least / 100, ...own });
     source.reset();
     fill(target, web);
     if (kind !== "webhook") notify("Destination added");
-    else showSecret("The webhook's secret", "The receiver checks signatures with it. It cannot be shown again.", secret);
+    else
+      showSecret("The webhook's secret", "The receiver checks signatures with it. It cannot be shown again.", secret);
     await onAdded();
   }
 

@@ -26,7 +26,10 @@ export async function show({ root, query, signal }) {
     const select = chosen.elements.destination_id;
     const wanted = select.length ? select.value : query.destination_id;
     names = new Map(items.map(({ id, settings }) => [id, settings.name]));
-    fill(select, [["", "Any"], ...names].map(([value, name]) => h("option", { value, selected: value === wanted }, name)));
+    fill(
+      select,
+      [["", "Any"], ...names].map(([value, name]) => h("option", { value, selected: value === wanted }, name)),
+    );
     return { items };
   }
 
@@ -41,7 +44,8 @@ export async function show({ root, query, signal }) {
       // The rest of a Slack URL is its secret.
       To: ({ settings }) => settings.address ?? (settings.kind === "slack" ? new URL(settings.url).host : settings.url),
       Sends: ({ settings }) => routing(settings),
-      Action: ({ id, settings: { name } }) => button("Remove", () => remove(id, name), { "aria-label": `Remove ${name}` }),
+      Action: ({ id, settings: { name } }) =>
+        button("Remove", () => remove(id, name), { "aria-label": `Remove ${name}` }),
     },
   });
 

@@ -34,7 +34,12 @@ export function show({ root, query }) {
     h(
       "div",
       { class: "columns" },
-      card("Export a user", muted("One JSON file of all that the database holds, raw signal included."), form("Export", exportUser, userField()), exported),
+      card(
+        "Export a user",
+        muted("One JSON file of all that the database holds, raw signal included."),
+        form("Export", exportUser, userField()),
+        exported,
+      ),
       card(
         "Erase a user",
         muted("From the database and the services' state. Kafka's topics keep their records until these expire."),

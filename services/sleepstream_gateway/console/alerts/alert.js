@@ -28,7 +28,11 @@ export async function show({ root, id, signal }) {
         "Modules completed": alert.module,
         Raised: moment(alert.raised_at),
       }),
-      h("ul", {}, alert.reasons.map((reason) => h("li", {}, words(reason)))),
+      h(
+        "ul",
+        {},
+        alert.reasons.map((reason) => h("li", {}, words(reason))),
+      ),
       modelNote(alert),
     );
     return alert;
@@ -39,7 +43,11 @@ export async function show({ root, id, signal }) {
     root,
     heading(
       `Alert for ${user}`,
-      followAlerts(signal, () => refresh().catch(report), (change) => change.alert_id === id),
+      followAlerts(
+        signal,
+        () => refresh().catch(report),
+        (change) => change.alert_id === id,
+      ),
       link("User's page", "users", user),
       h("a", { href: inboxAddress }, "Back to the inbox"),
     ),
@@ -74,7 +82,11 @@ function actionsOn(id, refresh) {
     [simple("Reopen", { action: "reopen" }, "Reopened"), (a) => a.outcome && !a.resolution],
   ];
   const note = textArea("Note", "note", { required: true, maxlength: 4000, rows: 3 });
-  const assignee = field("Assign to", "assignee", { required: true, maxlength: 128, placeholder: "A colleague's key name" });
+  const assignee = field("Assign to", "assignee", {
+    required: true,
+    maxlength: 128,
+    placeholder: "A colleague's key name",
+  });
   const snooze = choice("Snooze for", "days", SNOOZES);
   const outcome = choice("Outcome", "outcome", [["", "Choose…"], ...OUTCOMES], { required: true });
   const forms = [

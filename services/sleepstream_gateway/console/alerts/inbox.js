@@ -4,13 +4,13 @@ import { button, choice, field, filters, valuesOf } from "../shared/controls.js"
 import { fill, h } from "../shared/dom.js";
 import { shortDay, words } from "../shared/format.js";
 import { PagedTable } from "../shared/paged-table.js";
-import { heading, link, modelBadges, riskMeter } from "../shared/parts.js";
+import { heading, link, modelBadge, riskMeter } from "../shared/parts.js";
 import { followAlerts } from "./live.js";
 import { act, stateBadge } from "./state.js";
 
 const STATES = ["open", "new", "acknowledged", "snoozed", "resolved", "all"].map((state) => [state, words(state)]);
 const OWNERS = Object.entries({ "": "Anyone", me: "Me", nobody: "Nobody" });
-const RISKS = [["", "Any"], ...[50, 60, 70, 80, 90].map((least) => [least / 100, `${least}% or more`])];
+const RISKS = [["", "Any"], ...[30, 40, 50, 60, 70, 80, 90].map((least) => [least / 100, `${least}% or more`])];
 const ORDERS = Object.entries({ risk: "Highest risk", newest: "Newest", oldest: "Oldest" });
 
 /** The inbox as it was last filtered, to come back to. */
@@ -43,7 +43,7 @@ export async function show({ root, query, signal }) {
     columns: {
       Risk: (alert) => riskMeter(alert.risk),
       User: (alert) => link(alert.user_id, "alerts", alert.alert_id),
-      Why: (alert) => [modelBadges(alert), words(alert.reasons.join("; "))],
+      Why: (alert) => [words(alert.reasons.join("; ")), " ", modelBadge(alert)],
       Module: (alert) => alert.module,
       Raised: (alert) => h("time", { datetime: alert.raised_at }, shortDay(alert.raised_at)),
       State: stateBadge,

@@ -8,6 +8,7 @@ import { stageClass, stageName } from "./night.js";
 const STAGE_KEYS = { W: ["W", "0"], N1: ["1"], N2: ["2"], N3: ["3"], NREM: ["N"], REM: ["R", "5"], "?": ["A"] };
 const SYMBOLS = { ArrowLeft: "←", ArrowRight: "→", Delete: "Del" };
 const MOVES = Object.entries({ next: "Go to the next epoch", suggested: "Go to the next suggested", stay: "Stay" });
+const OVERDUE = "Still not rescored. Ask an admin to check the scoring service and the dead letters.";
 
 export function commands(night, signal, mayLabel) {
   const byKey = new Map();
@@ -15,11 +16,16 @@ export function commands(night, signal, mayLabel) {
   function command(text, keys, run, attributes) {
     for (const key of keys) byKey.set(key.toLowerCase(), run);
     const hint = h("kbd", { "aria-hidden": "true" }, SYMBOLS[keys[0]] ?? keys[0]);
-    return h("button", { type: "button", onclick: run, "aria-keyshortcuts": keys.join(" "), ...attributes }, text, hint);
+    return h(
+      "button",
+      { type: "button", onclick: run, "aria-keyshortcuts": keys.join(" "), ...attributes },
+      text,
+      hint,
+    );
   }
 
   function onKey(event) {
-    if (event.target.matches("input:not([type=checkbox]), select, textarea") || event.altKey) return;
+    if (event.target.matches("input:not([type=checkbox]), select") || event.altKey) return;
     if (document.querySelector("dialog") || !element.checkVisibility()) return;
     const key = `${event.ctrlKey || event.metaKey ? "control+" : ""}${event.key.toLowerCase()}`;
     if (!byKey.has(key)) return;
@@ -33,6 +39,12 @@ export function commands(night, signal, mayLabel) {
   ];
   const element = h("div", { class: "stack" }, mayLabel ? labelling(night, command, moves) : row(moves));
   document.addEventListener("keydown", onKey, { signal });
+
+  // A list that was used with the pointer gives the keys back to labelling.
+  let pointed = false;
+  document.addEventListener("pointerdown", () => (pointed = true), { signal });
+  document.addEventListener("keydown", () => (pointed = false), { signal });
+  document.addEventListener("change", ({ target }) => pointed && target.matches("select") && target.blur(), { signal });
   return element;
 }
 
@@ -50,21 +62,33 @@ function labelling(night, command, moves) {
   }
 
   const status = h("span", { class: "muted rescoring", role: "status" });
+  let overdue;
   night.watch(["labels", "scores"], () => {
-    if (night.pending.size) return fill(status, "Rescoring…");
-    if (labeller.changedAt) fill(status, `Rescored in ${((performance.now() - labeller.changedAt) / 1000).toFixed(2)} s`);
-    else if (status.textContent === "Rescoring…") fill(status);
+    clearTimeout(overdue);
+    if (night.pending.size) {
+      overdue = setTimeout(() => fill(status, OVERDUE), 20_000);
+      return fill(status, "Rescoring…");
+    }
+    if (labeller.changedAt)
+      fill(status, `Rescored in ${((performance.now() - labeller.changedAt) / 1000).toFixed(2)} s`);
+    else if (!status.textContent.startsWith("Rescored")) fill(status);
     labeller.changedAt = null;
   });
 
   const offered = Object.entries(STAGE_KEYS).filter(([stage]) => stage === "?" || night.stages.includes(stage));
   return [
     row(
-      offered.map(([stage, keys]) => command(stageName(stage), keys, () => give(stage), { class: `stage ${stageClass(stage)}` })),
+      offered.map(([stage, keys]) =>
+        command(stageName(stage), keys, () => give(stage), { class: `stage ${stageClass(stage)}` }),
+      ),
       command("Clear", ["Delete", "Backspace"], () => labeller.label(null)),
       command("Undo", ["U", "Control+Z"], () => labeller.undo()),
       status,
     ),
-    row(moves, command("Next suggested", ["S"], () => labeller.goToSuggested()), after),
+    row(
+      moves,
+      command("Next suggested", ["S"], () => labeller.goToSuggested()),
+      after,
+    ),
   ];
 }

@@ -23,10 +23,14 @@ export function epochView(night) {
   night.watch(["epoch", "scores", "labels"], () => {
     number.max = night.length - 1;
     fill(verdict, describe(night));
-    fill(strip, Array.from({ length: 2 * NEIGHBOURS + 1 }, (_, index) => neighbour(night, index - NEIGHBOURS)));
+    fill(
+      strip,
+      Array.from({ length: 2 * NEIGHBOURS + 1 }, (_, index) => neighbour(night, index - NEIGHBOURS)),
+    );
   });
   const zoom = row(
     following(night),
+    button("Fit", signal.fit, { title: "Scale each channel to this epoch" }),
     button("−", () => signal.magnify(0.5), { "aria-label": "Smaller traces", title: "Smaller traces" }),
     button("+", () => signal.magnify(2), { "aria-label": "Larger traces", title: "Larger traces" }),
   );
@@ -57,7 +61,7 @@ function neighbour(night, offset) {
 
 /** Keeps the newest epoch of a live recording in view, until the person goes elsewhere. */
 function following(night) {
-  const isLive = () => night.recording.epochs === null && !night.recording.final;
+  const isLive = () => night.recording.epochs === null && !night.scores.final;
   const element = checkbox("Follow live", "follow", isLive());
   const box = element.firstChild;
   const follow = () => box.checked && night.goTo(night.length - 1);

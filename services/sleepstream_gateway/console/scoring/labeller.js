@@ -64,7 +64,10 @@ export class Labeller {
       // With an id of its own, a label that is given again after an undo is not taken for a repeat.
       await api.post("psg-labels", { id: crypto.randomUUID(), recording_id: night.start.recording_id, labels });
     } catch (error) {
-      return this.#giveUp(labels.map(({ epoch }) => epoch), error);
+      return this.#giveUp(
+        labels.map(({ epoch }) => epoch),
+        error,
+      );
     } finally {
       if (!this.#unsent.size) removeEventListener("beforeunload", warn);
     }

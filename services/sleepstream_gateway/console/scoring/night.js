@@ -7,10 +7,13 @@ const ANIMAL_STAGES = ["W", "REM", "NREM"];
 export const stageName = (stage) => (stage === "?" ? "Artefact" : stage);
 export const stageClass = (stage) => `stage-${stage === "?" ? "none" : stage}`;
 
-/** Its events are `scores`, `labels` and `epoch`. */
+/** Its events are `scores`, `labels`, `epoch` and `span`. */
 export class Night extends EventTarget {
   epoch = 0;
   scores = null;
+  /** The epochs that the overview shows, from `first` to before `end`. */
+  span = { first: 0, end: 0 };
+  #spanEpochs = Infinity;
   /** By epoch: the `stage`, or null to take a label back, and the `revision` that was in view. */
   pending = new Map();
   #labelled = new Set();
@@ -37,7 +40,13 @@ export class Night extends EventTarget {
 
   goTo(epoch) {
     this.epoch = Math.max(0, Math.min(this.length - 1, Math.floor(epoch)));
+    this.#placeSpan();
     this.dispatchEvent(new Event("epoch"));
+  }
+
+  zoom(hours) {
+    this.#spanEpochs = Math.ceil((hours * 3600) / this.start.epoch_s);
+    this.#placeSpan();
   }
 
   labelAt(epoch) {
@@ -52,7 +61,11 @@ export class Night extends EventTarget {
   clock(epoch) {
     const began = this.start.started_at?.slice(11, 19);
     const seconds = Math.floor((began ? Date.parse(`1970-01-01T${began}Z`) / 1000 : 0) + epoch * this.start.epoch_s);
-    return { day: Math.floor(seconds / 86400) + 1, time: new Date(seconds * 1000).toISOString().slice(11, 19), seconds };
+    return {
+      day: Math.floor(seconds / 86400) + 1,
+      time: new Date(seconds * 1000).toISOString().slice(11, 19),
+      seconds,
+    };
   }
 
   /** Fetches the scores only if there are newer ones: a long recording's are megabytes. */
@@ -84,7 +97,18 @@ export class Night extends EventTarget {
     for (const [epoch, { stage, revision }] of this.pending) {
       if (scores.revision > revision && this.#scoredLabel(epoch) === stage) this.pending.delete(epoch);
     }
+    this.#placeSpan();
     this.dispatchEvent(new Event("scores"));
+  }
+
+  /** The span stays put until the epoch in view leaves it. */
+  #placeSpan() {
+    const size = Math.min(this.length, this.#spanEpochs);
+    const { first: from, end: to } = this.span;
+    if (to - from === size && from <= this.epoch && this.epoch < to) return;
+    const first = Math.max(0, Math.min(this.length - size, this.epoch - Math.floor(size / 2)));
+    this.span = { first, end: first + size };
+    this.dispatchEvent(new Event("span"));
   }
 
   #scoredLabel(epoch) {

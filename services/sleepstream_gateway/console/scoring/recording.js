@@ -18,7 +18,11 @@ export async function show({ root, id, signal }) {
   const night = new Night(await arrived(id, signal));
   const user = night.start.user_id;
   const problem = h("p", { class: "error", role: "alert" });
-  const body = h("div", { class: "stack" }, h("p", { class: "card empty", role: "status" }, "Waiting for the first scores…"));
+  const body = h(
+    "div",
+    { class: "stack" },
+    h("p", { class: "card empty", role: "status" }, "Waiting for the first scores…"),
+  );
   const exports = row();
   fill(
     root,
@@ -33,12 +37,21 @@ export async function show({ root, id, signal }) {
     fill(
       body,
       h("section", { class: "card stack", "aria-label": "Whole recording" }, summary(night), overview(night, signal)),
-      h("section", { class: "card stack", "aria-label": "Epoch in view" }, epochView(night), commands(night, signal, may("scorer"))),
+      h(
+        "section",
+        { class: "card stack", "aria-label": "Epoch in view" },
+        epochView(night),
+        commands(night, signal, may("scorer")),
+      ),
       card("Statistics", statistics(night, signal)),
     );
   }
 
-  const check = () => night.check().then(() => fill(problem), (error) => fill(problem, error.message));
+  const check = () =>
+    night.check().then(
+      () => fill(problem),
+      (error) => fill(problem, error.message),
+    );
   night.addEventListener("scores", onFirstScores, { once: true });
   await check();
   every(1000, signal, check);
@@ -63,7 +76,10 @@ function summary(night) {
     const size = `${words(start.species)} · ${count(night.length, "epoch")} of ${start.epoch_s} s`;
     fill(
       element,
-      row(progressBadge(night.recording), muted(`${size} · ${count(scores.labelled.length, "label")}`)),
+      row(
+        progressBadge({ ...night.recording, final: scores.final }),
+        muted(`${size} · ${count(scores.labelled.length, "label")}`),
+      ),
       modelNote(scores),
       scores.note && h("p", { class: "notice wide" }, scores.note),
     );

@@ -12,27 +12,41 @@ const COLOURS = [
   [252, 240, 170],
 ];
 
+const MAX_COLUMNS = 10_000;
+
 export function spectrogram(night, signal) {
   const element = h("div", { class: "spectrogram" });
   const canvas = h("canvas", { role: "img", "aria-label": "Spectrogram" });
-  let drawn;
+  let loaded;
+  let covered = 0;
 
-  // Labels do not change it: only more signal does.
+  // The canvas holds the whole recording, and is stretched and shifted to show the span.
+  function place() {
+    const { first, end } = night.span;
+    Object.assign(canvas.style, {
+      width: `${(100 * covered) / (end - first)}%`,
+      left: `${(-100 * first) / (end - first)}%`,
+    });
+  }
+
+  // Labels do not change it: only more signal does, or the need for more detail.
   const refresh = coalesced(async () => {
-    const wanted = `${night.length} ${night.recording.final}`;
-    if (wanted === drawn || signal.aborted) return;
+    const columns = night.span.end - night.span.first < night.length ? MAX_COLUMNS : 1200;
+    const wanted = `${night.length} ${night.recording.final} ${columns}`;
+    if (wanted === loaded || signal.aborted) return;
     try {
-      const { power_db: columns, epochs_per_column: step } = await api.get(`${night.path}/spectrogram`);
-      paint(canvas, columns);
-      canvas.style.width = `${((columns.length * step) / night.length) * 100}%`;
+      const { power_db: power, epochs_per_column: step } = await api.get(`${night.path}/spectrogram`, { columns });
+      paint(canvas, power);
+      [loaded, covered] = [wanted, power.length * step];
+      place();
       fill(element, canvas);
-      drawn = wanted;
     } catch (error) {
       fill(element, h("p", { class: "empty" }, `No spectrogram. ${error.message}`));
-      if (error.status === 404) drawn = wanted;
+      if (error.status === 404) loaded = wanted;
     }
   }, 1000);
-  night.watch(["scores"], refresh);
+  night.watch(["span"], place);
+  night.watch(["scores", "span"], refresh);
   return element;
 }
 
@@ -43,7 +57,8 @@ function paint(canvas, columns) {
   const image = new ImageData(width, height);
   columns.forEach((column, x) =>
     column.forEach((power, bin) => {
-      if (power !== null) image.data.set(colour((power - low) / (high - low || 1)), 4 * ((height - 1 - bin) * width + x));
+      if (power !== null)
+        image.data.set(colour((power - low) / (high - low || 1)), 4 * ((height - 1 - bin) * width + x));
     }),
   );
   Object.assign(canvas, { width, height }).getContext("2d").putImageData(image, 0, 0);

@@ -22,7 +22,10 @@ export function traces(night) {
       const x = ((index * step) / seconds) * width;
       return [line(x, 0, x, height - 18), text(x, height - 3, "start", `${index * step} s`)];
     });
-    return { height, shapes: [grid, channels.map((channel, index) => lane(channel, index, ranges[index] / gain, width))] };
+    return {
+      height,
+      shapes: [grid, channels.map((channel, index) => lane(channel, index, ranges[index] / gain, width))],
+    };
   }
 
   const picture = chart("Raw traces", draw);
@@ -52,7 +55,12 @@ export function traces(night) {
     gain *= factor;
     picture.redraw();
   }
-  return { element, magnify };
+
+  function fit() {
+    channels.forEach((channel, index) => (ranges[index] = fittingRange(channel.samples)));
+    magnify(1 / gain);
+  }
+  return { element, magnify, fit };
 }
 
 const sortedValues = (samples) => Float64Array.from(samples.filter((sample) => sample !== null)).sort();
@@ -69,7 +77,8 @@ function fittingRange(samples) {
 function lane({ channel, unit, samples }, index, range, width) {
   const sorted = sortedValues(samples);
   const centre = sorted[sorted.length >> 1];
-  const y = (sample) => ((index + 0.5 - Math.max(-1, Math.min(1, (sample - centre) / (2 * range || 1)))) * LANE).toFixed(1);
+  const y = (sample) =>
+    ((index + 0.5 - Math.max(-1, Math.min(1, (sample - centre) / (2 * range || 1)))) * LANE).toFixed(1);
   const outline = samples.map((sample, at) => {
     if (sample === null) return "";
     return `${(samples[at - 1] ?? null) === null ? "M" : "L"}${((at / samples.length) * width).toFixed(1)} ${y(sample)}h0`;
@@ -77,6 +86,10 @@ function lane({ channel, unit, samples }, index, range, width) {
   const scale = range ? `±${Number(range.toPrecision(3))} ${unit.replace("uV", "µV")}` : "flat";
   return [
     svg("path", { d: outline.join(""), class: "trace" }),
-    svg("text", { x: 4, y: index * LANE + 12, class: "channel" }, `${channel} · ${sorted.length ? scale : "no signal"}`),
+    svg(
+      "text",
+      { x: 4, y: index * LANE + 12, class: "channel" },
+      `${channel} · ${sorted.length ? scale : "no signal"}`,
+    ),
   ];
 }

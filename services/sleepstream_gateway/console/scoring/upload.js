@@ -24,9 +24,16 @@ export function uploadForm(left) {
   const progress = h("div", { class: "wide" });
   roles.classList.add("wide");
 
-  async function onchange({ target: { files: [file] } }) {
+  async function onchange({
+    target: {
+      files: [file],
+    },
+  }) {
     const names = file ? await channelNames(file) : [];
-    fill(channels, names.map((name) => choice(name, null, ROLES, { "data-channel": name })));
+    fill(
+      channels,
+      names.map((name) => choice(name, null, ROLES, { "data-channel": name })),
+    );
   }
 
   async function send({ file, ...query }) {

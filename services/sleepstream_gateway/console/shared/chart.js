@@ -47,4 +47,8 @@ export function timeAxis(times, left, right, y) {
 
 /** `entries` maps each text to the class of its swatch. */
 export const legend = (entries) =>
-  h("ul", { class: "legend" }, Object.entries(entries).map(([name, style]) => h("li", {}, h("i", { class: style }), name)));
+  h(
+    "ul",
+    { class: "legend" },
+    Object.entries(entries).map(([name, style]) => h("li", {}, h("i", { class: style }), name)),
+  );

@@ -34,8 +34,10 @@ export function button(text, work, attributes = {}) {
 
 const labelled = (text, control) => h("label", {}, h("span", {}, text), control);
 
-export const field = (text, name, attributes) => labelled(text, h("input", { name, autocomplete: "off", ...attributes }));
-export const textArea = (text, name, attributes, value) => labelled(text, h("textarea", { name, ...attributes }, value));
+export const field = (text, name, attributes) =>
+  labelled(text, h("input", { name, autocomplete: "off", ...attributes }));
+export const textArea = (text, name, attributes, value) =>
+  labelled(text, h("textarea", { name, ...attributes }, value));
 
 export const checkbox = (text, name, checked) =>
   h("label", { class: "check" }, h("input", { type: "checkbox", name, checked }), text);
@@ -58,7 +60,11 @@ export function form(verb, submit, ...fields) {
   function onsubmit(event) {
     event.preventDefault();
     fill(problem);
-    whileBusy(send, () => submit(valuesOf(element), element), (error) => fill(problem, error.message));
+    whileBusy(
+      send,
+      () => submit(valuesOf(element), element),
+      (error) => fill(problem, error.message),
+    );
   }
   const element = h("form", { class: "fields", onsubmit }, fields, send, problem);
   return element;
@@ -95,7 +101,15 @@ export function confirmed({ title, text, verb, typed }, work) {
 export function showSecret(title, text, secret) {
   const copy = button("Copy", () => navigator.clipboard.writeText(secret).then(() => fill(copy, "Copied")));
   const shown = field("Secret", "secret", { value: secret, readonly: true, onfocus: (event) => event.target.select() });
-  const dialog = modal(title, h("p", {}, text), shown, row(copy, button("Done", () => dialog.close())));
+  const dialog = modal(
+    title,
+    h("p", {}, text),
+    shown,
+    row(
+      copy,
+      button("Done", () => dialog.close()),
+    ),
+  );
 }
 
 function modal(title, ...children) {

@@ -16,7 +16,9 @@ export const percent = (share) => (share == null ? "–" : `${Math.round(share *
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 
 export function signed(number, digits = 1) {
-  return number == null ? "–" : number.toLocaleString(undefined, { signDisplay: "exceptZero", maximumFractionDigits: digits });
+  return number == null
+    ? "–"
+    : number.toLocaleString(undefined, { signDisplay: "exceptZero", maximumFractionDigits: digits });
 }
 
 export function duration(minutes) {

@@ -63,11 +63,14 @@ export class PagedTable {
       if (load !== this.#loads) return;
       this.#page = page;
       fill(this.#problem);
-      this.#draw(this.#asked);
-      this.#asked = false;
     } catch (error) {
-      if (load === this.#loads) fill(this.#problem, error.message);
+      if (load !== this.#loads) return;
+      fill(this.#problem, error.message);
+      if (!this.#asked) return;
+      this.#page = { items: [] }; // The rows in view belong to another filter or page.
     }
+    this.#draw(this.#asked);
+    this.#asked = false;
   }
 
   #draw(asked) {
@@ -87,7 +90,8 @@ export class PagedTable {
         this.#draw(true);
         body.rows[0]?.focus();
       };
-      if (!this.#held.firstChild) fill(this.#held, h("button", { type: "button", class: "pill", onclick }, "Show changes"));
+      if (!this.#held.firstChild)
+        fill(this.#held, h("button", { type: "button", class: "pill", onclick }, "Show changes"));
       return;
     }
     fill(this.#held);
@@ -98,7 +102,7 @@ export class PagedTable {
     this.#pager.hidden = !before && !more;
     fill(this.#summary, items.length > 0 && (total || !this.#pager.hidden) && range);
     this.#table.hidden = !items.length;
-    this.#empty.hidden = items.length > 0;
+    this.#empty.hidden = items.length > 0 || this.#problem.hasChildNodes();
     this.#previous.ariaDisabled = String(!before);
     this.#next.ariaDisabled = String(!more);
   }

@@ -5,7 +5,7 @@ import { percent } from "./format.js";
 const BASELINES = new Map([
   ["inactivity-rule", "No model has learnt enough yet. The risk is a rough guess from days of silence."],
   ["own-mean", "No model is trained yet. This is the user's own mean rating, and its intervals are not calibrated."],
-  ["physiology", "Scoring starts from rules of thumb, not from a trained model, and learns from this recording's labels."],
+  ["physiology", "Scoring starts from physiological rules, not a trained model, and learns from the labels."],
 ]);
 
 export const href = (section, id) => `#/${section}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`;
@@ -25,19 +25,24 @@ export const disclosure = (summary, ...children) =>
 
 export function facts(values) {
   const given = Object.entries(values).filter(([, value]) => value || value === 0);
-  return h("dl", {}, given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    {},
+    given.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }
 
-export const riskMeter = (risk) =>
-  h("span", { class: "risk" }, h("b", {}, percent(risk)), h("meter", { value: risk, "aria-hidden": "true" }));
+export function riskMeter(risk) {
+  const bar = h("i", {});
+  bar.style.setProperty("--share", percent(risk));
+  return h("span", { class: "risk" }, h("b", {}, percent(risk)), bar);
+}
 
-export const modelBadges = ({ model, simulated }) => [
-  simulated && badge("Simulated model", "warn"),
-  BASELINES.has(model) && badge("Baseline", "warn"),
-];
+export const modelBadge = ({ model, simulated }) =>
+  BASELINES.has(model) ? badge("Baseline", "warn") : simulated && badge("Simulated model", "warn");
 
 /** Which model gave a result, and why to be wary of it. */
 export function modelNote(result) {
   const simulated = result.simulated && "It learnt from simulated users, and says nothing about real people.";
-  return muted(modelBadges(result), `Model ${result.model}. `, BASELINES.get(result.model), simulated);
+  return muted(modelBadge(result), BASELINES.get(result.model) ?? [`Model ${result.model}. `, simulated]);
 }

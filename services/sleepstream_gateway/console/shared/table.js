@@ -5,7 +5,11 @@ export const cells = (columns, item) =>
   Object.entries(columns).map(([name, content]) => fill(h("td", { "data-label": name }), content(item)));
 
 export function table(name, columns, items) {
-  const head = h("tr", {}, Object.keys(columns).map((text) => h("th", { scope: "col" }, text)));
+  const head = h(
+    "tr",
+    {},
+    Object.keys(columns).map((text) => h("th", { scope: "col" }, text)),
+  );
   const rows = items.map((item) => h("tr", {}, cells(columns, item)));
   return h("table", { "aria-label": name }, h("thead", {}, head), h("tbody", {}, rows));
 }

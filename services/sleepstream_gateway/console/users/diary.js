@@ -2,7 +2,7 @@
 import { chart, dot, legend, level, scale, timeAxis } from "../shared/chart.js";
 import { h, svg } from "../shared/dom.js";
 import { day, duration, noon, percent, signed, words } from "../shared/format.js";
-import { badge, card, disclosure, modelBadges, modelNote, muted, row } from "../shared/parts.js";
+import { badge, card, disclosure, modelBadge, modelNote, muted, row } from "../shared/parts.js";
 import { table } from "../shared/table.js";
 
 // Places in a forecast's lists of the 10, 20, ... 90% intervals.
@@ -13,7 +13,8 @@ const interval = (forecast) => `${signed(forecast.low[MOST])} to ${signed(foreca
 const COLUMNS = {
   Morning: ({ date }) => day(date),
   Quality: ({ quality }) => signed(quality),
-  "Forecast (80%)": (night) => night.forecast && [modelBadges(night), `${signed(night.forecast.value)} (${interval(night.forecast)})`],
+  "Forecast (80%)": (night) =>
+    night.forecast && [`${signed(night.forecast.value)} (${interval(night.forecast)}) `, modelBadge(night)],
   Sleep: ({ tst_min: slept, efficiency }) => [duration(slept), efficiency != null && ` (${percent(efficiency)})`],
   Notes: ({ comments, medication, flags = [] }) => [
     flags.map((flag) => badge(words(flag), "warn")),
@@ -25,7 +26,11 @@ const COLUMNS = {
 export function diaryCard(entries, predictions) {
   if (!entries.length) return card("Sleep diary", muted("No night has been reported yet."));
   const predicted = new Map(predictions.map((prediction) => [prediction.date, prediction]));
-  const nights = entries.map((entry) => ({ ...predicted.get(entry.date), ...entry, simulated: predicted.get(entry.date)?.simulated }));
+  const nights = entries.map((entry) => ({
+    ...predicted.get(entry.date),
+    ...entry,
+    simulated: predicted.get(entry.date)?.simulated,
+  }));
   const [latest] = predictions;
   return card(
     "Sleep diary",
@@ -34,7 +39,12 @@ export function diaryCard(entries, predictions) {
         h("b", { class: "figure" }, signed(latest.next_forecast.value)),
         muted(`forecast for the night after ${day(latest.date)} (80% interval ${interval(latest.next_forecast)})`),
       ),
-    legend({ "Reported quality (−2 to +2)": "reported", Forecast: "mark", "50% interval": "inner", "80% interval": "outer" }),
+    legend({
+      "Reported quality (−2 to +2)": "reported",
+      Forecast: "mark",
+      "50% interval": "inner",
+      "80% interval": "outer",
+    }),
     chart("Sleep quality by night. The table below has the values.", (width) => draw(nights, latest, width)).element,
     latest && modelNote(latest),
     disclosure(`The last ${nights.length} nights`, table("Nights", COLUMNS, nights)),
@@ -44,7 +54,12 @@ export function diaryCard(entries, predictions) {
 function draw(nights, latest, width) {
   const all = nights.map((night) => ({ ...night, at: noon(night.date) }));
   if (latest) all.push({ at: noon(latest.date) + 86_400_000, forecast: latest.next_forecast });
-  const { x, ticks } = timeAxis(all.map(({ at }) => at), 32, width, 186);
+  const { x, ticks } = timeAxis(
+    all.map(({ at }) => at),
+    32,
+    width,
+    186,
+  );
   const y = scale(-2, 2, 166, 8);
   const half = Math.max(1, Math.min(9, (x(86_400_000) - x(0)) * 0.36));
 

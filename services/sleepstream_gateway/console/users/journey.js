@@ -7,8 +7,8 @@ import { card, disclosure, muted } from "../shared/parts.js";
 
 const MILESTONES = ["enrolled", "module_completed"];
 const MAX_LANES = 12;
-const LANE_HEIGHT = 24;
-const LEFT = 126;
+const LANE_HEIGHT = 20;
+const LEFT = 140;
 
 export function journeyCard(user, { items: events, next_cursor: more }) {
   if (!events.length) return card("Journey", muted("No event has arrived yet."));
@@ -16,7 +16,11 @@ export function journeyCard(user, { items: events, next_cursor: more }) {
     name: "Events",
     key: (event) => event,
     load: (page) => api.get("journey-events", { user_id: user, order: "newest", ...page }),
-    columns: { When: (event) => moment(event.timestamp), Event: (event) => words(event.type), Value: (event) => event.value },
+    columns: {
+      When: (event) => moment(event.timestamp),
+      Event: (event) => words(event.type),
+      Value: (event) => event.value,
+    },
   });
   const details = disclosure("Each event", list.element);
   details.addEventListener("toggle", () => list.restart(), { once: true });
@@ -34,12 +38,20 @@ function draw(events, width) {
   const lanes = types.length > MAX_LANES ? [...types.slice(0, MAX_LANES - 1), "other"] : types;
   const y = (lane) => 12 + Math.min(lane, MAX_LANES - 1) * LANE_HEIGHT;
   const height = lanes.length * LANE_HEIGHT + 24;
-  const { x, ticks } = timeAxis(events.map((event) => Date.parse(event.timestamp)), LEFT, width, height - 6);
+  const { x, ticks } = timeAxis(
+    events.map((event) => Date.parse(event.timestamp)),
+    LEFT,
+    width,
+    height - 6,
+  );
   const mark = ({ type, timestamp, value }) => {
     const [radius, style] = MILESTONES.includes(type) ? [5.5, "mark"] : [3.5, "inner"];
     const tip = `${moment(timestamp)}: ${words(type)} ${value ?? ""}`;
     return dot(x(Date.parse(timestamp)), y(types.indexOf(type)), radius, style, tip);
   };
   const name = (type) => words(type.length > 18 ? `${type.slice(0, 17)}…` : type);
-  return { height, shapes: [lanes.map((type, lane) => level(name(type), y(lane), LEFT, width)), ticks, events.map(mark)] };
+  return {
+    height,
+    shapes: [lanes.map((type, lane) => level(name(type), y(lane), LEFT, width)), ticks, events.map(mark)],
+  };
 }

@@ -2,13 +2,13 @@
 import { chart, dot, level, polyline, scale, timeAxis } from "../shared/chart.js";
 import { h } from "../shared/dom.js";
 import { moment, percent, words } from "../shared/format.js";
-import { badge, card, disclosure, modelBadges, modelNote, muted, row } from "../shared/parts.js";
+import { badge, card, disclosure, modelBadge, modelNote, muted, row } from "../shared/parts.js";
 import { table } from "../shared/table.js";
 
 const COLUMNS = {
   When: (score) => moment(score.timestamp),
   Risk: (score) => percent(score.risk),
-  Why: (score) => [modelBadges(score), why(score)],
+  Why: (score) => [why(score), " ", modelBadge(score)],
 };
 
 const why = (score) => words(score.reasons.join("; "));
@@ -19,7 +19,11 @@ export function riskCard(scores) {
   if (!latest) return card("Dropout risk", muted("No risk has been worked out yet."));
   return card(
     "Dropout risk",
-    row(h("b", { class: "figure" }, percent(latest.risk)), badge(words(latest.status)), muted(moment(latest.timestamp))),
+    row(
+      h("b", { class: "figure" }, percent(latest.risk)),
+      badge(words(latest.status)),
+      muted(moment(latest.timestamp)),
+    ),
     h("p", {}, why(latest)),
     chart("Risk over time. The table below has the values.", (width) => draw(scores, width)).element,
     modelNote(latest),

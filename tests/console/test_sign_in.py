@@ -1,0 +1,73 @@
+import pytest
+from playwright.sync_api import expect
+
+from sleepstream.client.models import NewKey
+from tests.console.alerts import raise_alerts
+from tests.store.events import alert
+
+
+@pytest.mark.parametrize(
+    ("role", "sections"),
+    [
+        ("clinician", ["Alerts", "Users", "Recordings"]),
+        ("scorer", ["Recordings"]),
+        ("admin", ["Alerts", "Users", "Recordings", "Keys", "Destinations", "Dead letters", "Privacy"]),
+    ],
+)
+def test_navigation_shows_only_what_the_role_may_use(console, role, sections):
+    page = console.sign_in(role)
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(sections)
+    console.go("keys")
+    expect(page.get_by_role("heading", level=1)).to_have_text(
+        "Keys" if role == "admin" else "This page cannot be shown"
+    )
+
+
+def test_wrong_keys_are_explained_and_a_session_lasts_until_sign_out(console):
+    console.expected += ["40[13] .*/v1/session"]
+    page = console.page
+    policy = page.goto(console.url).headers["content-security-policy"]
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
+    console.enter_key("not-a-key")
+    expect(page.get_by_role("alert")).to_contain_text("not valid")
+    console.enter_key(console.client.create_key(NewKey(name="an app", role="publisher")).secret)
+    expect(page.get_by_role("alert")).to_contain_text("publisher's key")
+    console.check_layout()
+
+    console.sign_in("scorer")
+    page.reload()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Recordings")
+    assert console.key.secret not in page.evaluate("JSON.stringify([localStorage, sessionStorage, location.href])")
+    assert page.evaluate("document.cookie") == ""
+    console.button("Sign out").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    assert page.request.get(f"{console.url}/v1/session").status == 401
+
+
+@pytest.mark.parametrize("same_person", [True, False])
+def test_note_cut_off_by_an_ended_session_is_saved_only_for_the_same_person(console, kafka, name, same_person):
+    console.expected += ["401 "]
+    raise_alerts(console, kafka, step := alert(name))
+    page = console.sign_in("clinician", f"alerts/{step.alert_id}")
+    page.get_by_label("Note").fill("Call back on Monday")
+    expect(page.get_by_text("Live", exact=True)).to_be_visible()
+    page.context.clear_cookies()
+    console.button("Add note").click()
+    expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
+    expect(console.card("Why")).to_be_hidden()
+
+    key = console.key if same_person else console.client.create_key(NewKey(name="a colleague", role="clinician"))
+    console.enter_key(key.secret)
+    expect(page.get_by_role("banner")).to_contain_text(key.name)
+    expect(console.card("Audit trail").get_by_role("listitem")).to_have_count(2 if same_person else 1)
+    notes = [change.note for change in console.client.alert_history(step.alert_id) if change.note]
+    assert notes == ["Call back on Monday"] * same_person
+
+
+def test_revoked_key_closes_an_open_inbox(console):
+    console.expected += ["401 "]
+    page = console.sign_in("clinician")
+    console.client.revoke_key(console.key.id)
+    expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
+    expect(page.get_by_role("navigation")).to_be_hidden()

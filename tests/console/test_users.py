@@ -1,0 +1,64 @@
+import re
+from datetime import UTC, datetime, timedelta
+
+from playwright.sync_api import expect
+
+from sleepstream.events.diary import DiaryPrediction, DiaryRecommendation
+from sleepstream.events.journey import DropoutScore, JourneyEvent
+from tests.store.events import entry, like_example, start
+from tests.support import eventually
+
+
+def test_users_page_shows_what_the_services_made_of_their_events(console, name):
+    client, now = console.client, datetime.now(UTC)
+    client.publish(
+        [
+            JourneyEvent(user_id=name, timestamp=now - timedelta(minutes=9), type="enrolled"),
+            JourneyEvent(user_id=name, timestamp=now, type="module_completed", value=1),
+            *(entry(name, day, quality=quality) for day, quality in enumerate([-1, 0, 2])),
+            start(f"night-{name}", name),
+        ]
+    )
+    eventually(lambda: all(len(list(read(name))) == 3 for read in (client.predictions, client.recommendations)))
+    eventually(lambda: list(client.recordings(name)) and any(risk.module == 1 for risk in client.risks(name)))
+
+    page = console.sign_in("clinician", "users")
+    page.get_by_label("User id starts with").fill(name[:-1])
+    expect(console.rows("Users")).to_have_text([name])
+    console.check_layout()
+    page.get_by_role("link", name=name).click()
+    shown = float(console.card("Dropout risk").locator(".figure").inner_text().rstrip("%"))
+    assert abs(shown - 100 * list(client.risks(name))[-1].risk) <= 0.5
+    diary = console.card("Sleep diary")
+    expect(diary.locator("svg .reported")).to_have_text([re.compile(f": {text}$") for text in (r"\+2", "0", "-1")])
+    expect(diary.locator("svg .outer")).to_have_count(4)
+    expect(console.card("Journey").locator("circle")).to_have_count(2)
+    expect(console.rows("Recordings")).to_contain_text([f"night-{name}"])
+    for summary in page.locator("summary").all():
+        summary.press("Enter")
+    expect(console.rows("Events")).to_contain_text(["Module completed", "Enrolled"])
+    expect(console.rows("Nights")).to_contain_text(["3 Mar 2026", "2 Mar 2026", "1 Mar 2026"])
+    console.check_layout()
+
+
+def test_simulated_and_baseline_results_are_labelled_and_advice_is_called_association(console, kafka, name):
+    client = console.client
+    kafka.publish(
+        [
+            entry(name, 1),
+            like_example(DiaryPrediction, user_id=name, model="own-mean", revision=10**9),
+            like_example(DiaryRecommendation, user_id=name, simulated=True, revision=10**9),
+            like_example(DropoutScore, user_id=name, simulated=True),
+        ]
+    )
+    for read in (client.predictions, client.recommendations):
+        eventually(lambda read=read: any(result.revision == 10**9 for result in read(name)))
+    eventually(lambda: list(client.risks(name)) and list(client.diary(name)))
+    console.sign_in("clinician", f"users/{name}")
+    for card, texts in {
+        "Dropout risk": ["64%", "No activity for 6 days", "Simulated model"],
+        "Sleep diary": ["Baseline", "80% interval -0.5 to +1.4"],
+        "Current advice": ["without alcohol", "associations", "Simulated model"],
+    }.items():
+        for text in texts:
+            expect(console.card(card)).to_contain_text(text)
