@@ -37,7 +37,8 @@ async def _round_in_child(settings: DiarySettings) -> tuple[str, str]:
     with sender:
         child.start()
     try:
-        return await asyncio.to_thread(receiver.recv)
+        outcome, reason = await asyncio.to_thread(receiver.recv)
+        return outcome, reason
     except EOFError:
         return "failed", "the training process ended without a result; it may have run out of memory"
     finally:

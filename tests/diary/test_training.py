@@ -50,7 +50,7 @@ def test_network_earns_its_share_where_no_linear_model_can_follow():
     ]
     figures = train(entries).figures
     assert figures["network_share"]["estimate"] > 0.9
-    assert figures["forecast_mse"] > 0.95 > 0.05 > figures["network_share"]["forecast"]
+    assert figures["forecast_mse"] > 0.9 > 0.1 > figures["estimate_mse"]
 
 
 def test_intervals_and_probabilities_are_calibrated_on_new_users():

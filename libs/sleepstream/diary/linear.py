@@ -23,7 +23,7 @@ _PENALTIES = 10.0 ** np.arange(7, 0.9, -0.5)
 
 class _Pools(NamedTuple):
     sizes: Array
-    count: Array
+    nights: Array
     variance: Array
 
 

@@ -45,7 +45,7 @@ class SleepLstm(nn.Module):
         for layer in self.layers:
             history, state = layer(history)
             last, _ = layer(last, tuple(part.repeat(1, len(View), 1) for part in state))
-        return self.head[..., :-1] @ last[0].unflatten(0, (len(View), -1)).mT + self.head[..., -1:]
+        return self.head[..., :-1] @ torch.unflatten(last[0], 0, (len(View), -1)).mT + self.head[..., -1:]
 
     def export(self) -> Network:
         layers = []
@@ -133,7 +133,7 @@ def fit_network(
             average.lerp_(parameter.detach(), 1 / min(step + 1, check_every))
         progress(step / steps)
         if (step + 1) % check_every == 0:
-            checked_loss = sum(loss(averaged, rows).item() * len(rows) for rows in checked.split(1024))
+            checked_loss = sum(loss(averaged, rows).item() * len(rows) for rows in torch.split(checked, 1024))
             waited += 1
             if checked_loss < best_loss:
                 best, best_loss, waited = averaged.export(), checked_loss, 0

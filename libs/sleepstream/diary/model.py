@@ -51,7 +51,7 @@ class _Header(msgspec.Struct):
 
 def user_buckets(user_ids: Iterable[str], count: int) -> Array:
     hashes = (int.from_bytes(blake2b(user_id.encode(), digest_size=4).digest()) for user_id in user_ids)
-    return np.fromiter(hashes, int) % count
+    return np.asarray(np.fromiter(hashes, int) % count)
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ class Layer:
     @cached_property
     def _halved(self) -> Array:
         # sigmoid(x) = (tanh(x / 2) + 1) / 2, so one tanh serves all four gates.
-        return (self.weights * np.repeat([0.5, 0.5, 0.5, 1], self.units)[:, None]).astype(np.float32)
+        return np.asarray((self.weights * np.repeat([0.5, 0.5, 0.5, 1], self.units)[:, None]).astype(np.float32))
 
     def run(self, inputs: Array, state: Array | None) -> Trace:
         steps, width, count = inputs.shape

@@ -10,7 +10,7 @@ from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.network import Network, Trace, final_states
 from sleepstream.diary.windows import WINDOW_DAYS, Array, Windows
 
-_MIN_SPREAD = 0.15
+_LOWEST = np.array([[-2], [0.15]])  # Quality and spread.
 
 
 class Past(NamedTuple):
@@ -70,4 +70,4 @@ class Predictor:
         traces = self.network.run(night[None], past.states)
         features = linear.features(self.encoder, past.summary, night)
         raw = self.weights[view] @ features + self.network.output(traces, view)
-        return np.minimum(np.maximum(raw, [[-2], [_MIN_SPREAD]]), 2), traces
+        return np.minimum(np.maximum(raw, _LOWEST), 2), traces

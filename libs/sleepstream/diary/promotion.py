@@ -68,9 +68,8 @@ def judge(candidate: DiaryModel, current: Model, diaries: Diaries) -> Verdict:
 def _errors(model: Model, diaries: Diaries) -> Array:
     """[forecast or estimate, window]."""
     results = map(model.predict, diaries.blocks())
-    return np.square(
-        np.hstack([[result.forecast.value, result.estimate.value] for result in results]) - diaries.quality
-    )
+    predicted: Array = np.hstack([[result.forecast.value, result.estimate.value] for result in results])
+    return np.asarray(np.square(predicted - diaries.quality))
 
 
 def rollback(history: Sequence[ModelPublished], now: dt.datetime, to: str | None = None) -> ModelPublished:

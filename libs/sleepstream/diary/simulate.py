@@ -107,7 +107,7 @@ def simulate_cohort(
         return random.gamma(evenness, mean / evenness, users)
 
     def minutes(mean: Array, evenness: float = 3) -> Array:
-        return (random.gamma(evenness, mean / evenness, shape) / 5).round().astype(int) * 5
+        return np.asarray((random.gamma(evenness, mean / evenness, shape) / 5).round().astype(int) * 5)
 
     choices = {}
     for field, share in _SHARE_OF_NIGHTS.items():

@@ -21,8 +21,9 @@ from sleepstream.events.diary import DiaryEntry
 MIN_RATED_NIGHTS = 20
 _FOLDS = 5
 _LUCKY_Z = 2
-# With fewer nights than this in the network's held-out fold, the other folds help to calibrate.
+# The other folds help to calibrate, unless the network's own is this large or the linear path no longer speaks for it.
 _ENOUGH_TO_CALIBRATE = 10_000
+_RULING_SHARE = 0.75
 
 Progress = Callable[[float], None]
 
@@ -91,7 +92,8 @@ def fit(
         # Only fold 0 is new to the network. The others are new to their own linear path, and are judged by it alone.
         unseen = [(Predictor(encoder, blended[0], network), diaries[fold == 0])]
         unseen += [(Predictor(encoder, weights[other], silent), diaries[fold == other]) for other in range(1, _FOLDS)]
-        calibrations, errors = _calibrate(unseen[:1] if len(unseen[0][1]) >= _ENOUGH_TO_CALIBRATE else unseen)
+        own_fold_only = len(unseen[0][1]) >= _ENOUGH_TO_CALIBRATE or shares[:, 0].max() > _RULING_SHARE
+        calibrations, errors = _calibrate(unseen[:1] if own_fold_only else unseen)
         evidence = weigh_advice(unseen, diaries)
 
     users = [diaries.user_ids[place] for place in np.unique(diaries.user)]

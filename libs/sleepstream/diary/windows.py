@@ -98,11 +98,11 @@ class Diaries:
     @property
     def ratings(self) -> Array:
         """As in `Windows`, in half precision."""
-        return self.nights[self.index.T, COLUMN["quality"]]
+        return np.asarray(self.nights[self.index.T, COLUMN["quality"]])
 
     @property
     def quality(self) -> Array:
-        return self.nights[self.index[:, -1], COLUMN["quality"]].astype(float)
+        return np.asarray(self.nights[self.index[:, -1], COLUMN["quality"]].astype(float))
 
     def rated(self) -> Self:
         return self[~np.isnan(self.quality)]

@@ -71,7 +71,7 @@ def _recommenders(name: str, variant: Results) -> Section:
     ):
         for recommender, points in variant[part].items():
             axes.errorbar(
-                "ignored", "quality", "standard_error", fmt="o-", data=pd.DataFrame(points), label=recommender
+                "ignored", "quality", "standard_error", fmt="o-", data=dict(pd.DataFrame(points)), label=recommender
             )
         axes.set(title=title, xlabel="Recommendations ignored", ylabel="Mean quality")
         axes.locator_params("x", integer=True)
