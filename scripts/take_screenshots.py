@@ -44,7 +44,7 @@ def take(page: Page, client: HttpClient, url: str) -> None:
     page.goto(f"{url}/console/#/recordings/sim-night")
     page.locator("canvas").wait_for()
     page.keyboard.press("s")
-    save(page, "scoring", 975)
+    save(page, "scoring", 990)
     client.revoke_key(key.id)
 
 

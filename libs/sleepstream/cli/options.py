@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -26,3 +27,8 @@ def pairs(options: Sequence[str] | None) -> dict[str, str]:
             raise InputError(f"{option!r} is not of the form NAME=VALUE")
         found[name] = value
     return found
+
+
+def refuse_overwriting(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    if both := {path.resolve() for path in outputs if path} & {path.resolve() for path in inputs if path}:
+        raise InputError(f"{both.pop()} is an input, and the result would overwrite it")

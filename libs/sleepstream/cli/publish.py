@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sleepstream.cli.options import Columns, pairs
+from sleepstream.cli.psg import Codes, Epoch, Rate, Roles, SpeciesOption
 
 if TYPE_CHECKING:
     from sleepstream.events.base import Event
@@ -39,14 +40,14 @@ def journey(file: File, column: Columns = None, direct: Direct = False) -> None:
 @app.command()
 def psg(
     file: File,
-    species: Annotated[Literal["human", "mouse", "rat", "pigeon"], typer.Option()] = "human",
+    species: SpeciesOption = "human",
     labels: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Stages of some epochs.")] = None,
     recording_id: Annotated[str | None, typer.Option(help="[default: the file's name and a digest of it]")] = None,
     user_id: Annotated[str | None, typer.Option(help="Whose recording it is.")] = None,
-    epoch_s: Annotated[float | None, typer.Option(help="[default: the species' usual length]")] = None,
-    channel: Annotated[list[str] | None, typer.Option(metavar="NAME=ROLE")] = None,
-    rate_hz: float | None = None,
-    codes: str | None = None,
+    epoch: Epoch = None,
+    channel: Roles = None,
+    rate: Rate = None,
+    codes: Codes = None,
     column: Columns = None,
     direct: Direct = False,
 ) -> None:
@@ -63,9 +64,9 @@ def psg(
         species=species,
         labels=labels,
         user_id=user_id,
-        epoch_s=epoch_s,
+        epoch_s=epoch,
         roles=pairs(channel),
-        rate_hz=rate_hz,
+        rate_hz=rate,
         codes=codes,
         columns=pairs(column),
     )

@@ -46,7 +46,7 @@ class Group:
 
     @asynccontextmanager
     async def joined(self, topics: Collection[str]) -> AsyncIterator[None]:
-        app = faust.App(self._name, table_standby_replicas=0, web_enabled=False, loop=asyncio.get_running_loop())
+        app = _App(self._name, table_standby_replicas=0, web_enabled=False, loop=asyncio.get_running_loop())
         app.finalize()
         self._faust = _Consumer(app, self._new_client, self._on_revoked, self._on_assigned)
         await self._faust.start()
@@ -132,6 +132,11 @@ class Group:
         self._committed.clear()
         self.assigned = {TopicPartition(*place) for place in places}
         self.rebalances += 1
+
+
+class _App(faust.App):  # type: ignore[misc]
+    def on_rebalance_return(self) -> None:
+        """Faust would warn that no sensor timed the rebalance."""
 
 
 class _Thread(AIOKafkaConsumerThread):  # type: ignore[misc]
