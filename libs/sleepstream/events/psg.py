@@ -155,9 +155,9 @@ class PsgScores(RecordingEvent):
     """The chance that a scorer would agree: 1 for a labelled epoch, 0 for an unscorable one."""
     probabilities: dict[Stage, list[Probability]]
     """Per stage, a value for each epoch."""
-    labelled: list[int] = []
+    labelled: list[int] = Field(default_factory=list)
     """Those of these epochs whose stage is a scorer's label, counted from the recording's start."""
-    suggested: list[int] = []
+    suggested: list[int] = Field(default_factory=list)
     """The epochs most worth labelling next, best first."""
     spectrum: bytes = b""
     """Per epoch, the first EEG's power density in dB, in 60 bins of 0.5 Hz from 0 Hz.

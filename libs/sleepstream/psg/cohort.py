@@ -17,6 +17,7 @@ from sleepstream.events.psg import Species, Stage
 from sleepstream.psg.classifier import balanced, embed, predict, train
 from sleepstream.psg.features import Features, role_of
 from sleepstream.psg.fitted import Fitted
+from sleepstream.psg.learning import rare_first
 from sleepstream.psg.quality import believable
 from sleepstream.psg.scaling import by_role, scale
 from sleepstream.psg.species import PRESETS, Floats, Labels, check_labels
@@ -66,9 +67,7 @@ class CohortModel:
             raise InputError(f"A cohort model needs labels of every stage, and there are none of {', '.join(absent)}")
         arrays = Fitted()
         points = embed(np.vstack([by_role(names, values, inputs) for names, values in scaled]), arrays)
-        # Shuffled so that every stage is among the landmarks, which are the first rows.
-        keys = np.random.default_rng(0).random(len(rows)) * np.bincount(answers)[answers]
-        order = np.argsort(keys)[:_MAX_EXAMPLES]
+        order = rare_first(np.array(answers))[:_MAX_EXAMPLES]
         targets = balanced(np.eye(len(stages))[np.array(answers)[order]])
         arrays |= train(points, np.array(rows)[order], targets, np.zeros((total, len(stages))))
         description = Description(

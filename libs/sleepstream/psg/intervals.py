@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sleepstream.errors import InputError
 from sleepstream.events.psg import Species, Stage
 from sleepstream.psg.hypnogram import Hypnogram
-from sleepstream.psg.species import Floats, check_labels, max_epochs
+from sleepstream.psg.species import Floats, check_labels, epoch_length, max_epochs
 from sleepstream.psg.stage_names import NO_LABEL
 
 _ANONYMISED = date(1985, 1, 1)
@@ -52,8 +52,8 @@ class Intervals:
         """On epochs of the given length, or else of the longest that fits the labels' own boundaries."""
         if not len(self.stages):
             raise InputError(f"{self.source} holds no stages")
-        epoch_s = epoch_s or self._own_epoch_s()
-        onsets, ends = self._spans(epoch_s)
+        epoch_s = self._own_epoch_s() if epoch_s is None else epoch_length("human", epoch_s)
+        _, ends = self._spans(epoch_s)
         if ends.max() / epoch_s > max_epochs(epoch_s):
             raise InputError(
                 f"{self.source} reaches {ends.max():,.0f} s, past the limit of {max_epochs(epoch_s):,} epochs"
@@ -95,9 +95,10 @@ class Intervals:
         if not names.size:
             return np.full(count, NO_LABEL, "U4")
         bounds = np.unique(np.r_[onsets, ends])
+        starts = bounds[:-1]
         # Between neighbouring bounds, whether each stage holds; repeated rows then count once.
         holds = np.array([
-            np.sort(onsets[own]).searchsorted(bounds[:-1], "right") > np.sort(ends[own]).searchsorted(bounds[:-1], "right")
+            np.sort(onsets[own]).searchsorted(starts, "right") > np.sort(ends[own]).searchsorted(starts, "right")
             for own in self.stages == names[:, None]
         ])  # fmt: skip
         holds[names != "?"] &= ~holds[names == "?"].any(axis=0)

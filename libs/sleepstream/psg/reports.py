@@ -55,7 +55,7 @@ def write_evaluation(results: Mapping[str, Any], folder: Path) -> None:
     sections = [
         Section(
             "Agreement with the scorer",
-            f"{results['labels_per_stage']} labels a stage, {results['draws']} random draws, counted on the other epochs.",
+            f"{results['labels_per_stage']} labels a stage, {results['draws']} draws, counted on the other epochs.",
             [_rows({name: standard[name] for name in ("mean", "sd")}), units],
         ),
         Section(
@@ -65,7 +65,7 @@ def write_evaluation(results: Mapping[str, Any], folder: Path) -> None:
         ),
         Section(
             "Calibration",
-            f"Confidence differs from observed agreement by {results['calibration']['expected_error']:.3f} on average.",
+            f"Confidence is off by {results['calibration']['expected_error']:.3f} on average.",
             [pd.DataFrame(results["calibration"]["bins"])],
         ),
         Section("Labels a stage", pairing, _compared(results["training_sizes"]), [_curve(results["training_sizes"])]),

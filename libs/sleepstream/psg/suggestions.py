@@ -18,10 +18,11 @@ def suggest(probabilities: Floats, open_epochs: Mask, given: Ints) -> list[int]:
     stages = probabilities.shape[1]
     ranked = np.argsort(probabilities, axis=1)[:, -2:]
     second, first = np.take_along_axis(probabilities, ranked, 1).T
-    chosen = []
-    for stage in np.flatnonzero(np.bincount(given[given >= 0], minlength=stages) == 0):
-        if (members := np.flatnonzero(open_epochs & (ranked[:, 1] == stage))).size:
-            chosen.append(int(members[np.argsort(first[members], kind="stable")[len(members) * 3 // 4]]))
+    unlabelled = np.flatnonzero(np.bincount(given[given >= 0], minlength=stages) == 0)
+    groups = (np.flatnonzero(open_epochs & (ranked[:, 1] == stage)) for stage in unlabelled)
+    chosen = [
+        int(group[np.argsort(first[group], kind="stable")[len(group) * 3 // 4]]) for group in groups if group.size
+    ]
     candidates = np.setdiff1d(np.flatnonzero(open_epochs), chosen, assume_unique=True)
     candidates = candidates[np.argsort((first - second)[candidates], kind="stable")[:_CANDIDATES]]
     worth = 1.001 - (first - second)[candidates]

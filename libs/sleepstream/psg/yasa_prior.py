@@ -9,7 +9,7 @@ from sleepstream.psg.trees import yasa_forest
 
 # The classifier expects true microvolts. Each channel is scaled so that its quiet fifth of epochs has a typical
 # interquartile range: every night has low-voltage epochs, while the median moves with its share of deep sleep.
-_TYPICAL_UV = {"eeg": 12.0, "eog": 11.0, "emg": 1.5}
+_TYPICAL_UV = {"eeg": 10.0, "eog": 10.0, "emg": 1.5}
 _BANDS = ("sdelta", "fdelta", "theta", "alpha", "sigma", "beta")
 _NIGHT_H = 8
 
