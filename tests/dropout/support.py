@@ -1,12 +1,15 @@
 """Small journeys, and a worker to feed them to."""
 
 import datetime as dt
+import math
 from functools import cache
 
 from sleepstream.dropout.handler import DropoutHandler
+from sleepstream.dropout.journey import Journey
 from sleepstream.dropout.programme import DAY, Programme
 from sleepstream.dropout.replay import Replay
 from sleepstream.dropout.simulate import simulate_events
+from sleepstream.dropout.tracking import Tracker, seconds
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.platform import Tick
@@ -34,6 +37,14 @@ def tick(day):
 
 def programme(**changes):
     return Programme.model_validate(INSOMNIA.model_dump() | changes)
+
+
+def journey_of(programme, events):
+    journey, tracker = Journey(), Tracker(programme)
+    for item in events:
+        if (fingerprint := tracker.admit(journey, item, seconds(item), math.inf)) is not None:
+            tracker.apply(journey, item, seconds(item), fingerprint)
+    return journey
 
 
 def only(kind, outputs):

@@ -5,23 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sleepstream.dropout.features import FeatureBuilder
-from sleepstream.dropout.journey import REMEMBERED_EVENTS, Journey
+from sleepstream.dropout.journey import REMEMBERED_EVENTS
 from sleepstream.dropout.programme import Programme
 from sleepstream.dropout.tables import dropouts, module_table, window_table
-from sleepstream.dropout.tracking import MAX_CATEGORIES, MAX_TYPES, Tracker, seconds
+from sleepstream.dropout.tracking import MAX_CATEGORIES, MAX_TYPES, Tracker
 from sleepstream.errors import InputError
-from tests.dropout.support import INSOMNIA, event, night, time
+from tests.dropout.support import INSOMNIA, event, journey_of, night, time
 
 HOWS = {"steps": "sum", "mood": "mean", "weight": "last"}
 TYPES = {name: {"aggregate": how} for name, how in HOWS.items()} | {"email": {"actor": "system"}}
-
-
-def journey_of(programme, events):
-    journey, tracker = Journey(), Tracker(programme)
-    for item in events:
-        if (fingerprint := tracker.admit(journey, item, seconds(item), np.inf)) is not None:
-            tracker.apply(journey, item, seconds(item), fingerprint)
-    return journey
 
 
 def features_of(programme, events, day):

@@ -3,9 +3,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sleepstream.dropout.programme import DAY
+from sleepstream.dropout.replay import Replay
+from sleepstream.dropout.tracking import seconds
+from sleepstream.dropout.user import User
 from sleepstream.events.journey import DropoutAlert, DropoutExample, DropoutScore
 from sleepstream.handling import Received, Rejected
-from tests.dropout.support import Worker, cohort, event, night, only, tick, time, trained
+from tests.dropout.support import INSOMNIA, Worker, cohort, event, journey_of, night, only, tick, time, trained
 
 
 def final_scores(outputs):
@@ -119,6 +122,21 @@ def test_an_unusable_event_is_rejected_and_moves_no_clock(wrong, reason):
     assert isinstance(rejected, Rejected)
     assert reason in rejected.reason
     assert worker.wait(1, 40) == undisturbed.wait(1, 40)
+
+
+def test_a_backfill_of_diaries_before_the_journey_gives_the_results_of_both_in_time_order():
+    journey = [event(0, "enrolled"), event(2.5, "module_completed", 1), event(9.5, "module_completed", 2)]
+    times = {"bedtime": "23:00", "lights_out": "23:20", "final_wake": "06:00", "out_of_bed": "06:30"}
+    diaries = [night(day, **times, sol_min=day, naps=day % 2, quality=1, alcohol=True) for day in range(1, 15)]
+    both, model = sorted(journey + diaries, key=seconds), trained().final_model()
+    worker = Worker(model=model)
+    outputs = worker.send(*diaries, arriving=99) + worker.tick(99.5) + worker.send(*journey, arriving=99.5)
+    outputs += worker.tick(100)
+    in_time_order = Replay(INSOMNIA, model).run(both).scores
+    assert {key: score.risk for key, score in final_scores(outputs).items() if score.trigger == "module"} == {
+        key: score.risk for key, score in in_time_order.items()
+    }
+    assert worker.states.get("ada", User).journey == journey_of(INSOMNIA, both)
 
 
 def test_a_tick_from_the_future_moves_no_clock():

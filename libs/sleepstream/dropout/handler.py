@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from sleepstream.dropout.alerts import Alerter, Grants
 from sleepstream.dropout.features import FeatureBuilder, Row
+from sleepstream.dropout.insomnia import DIARY_FIELDS
 from sleepstream.dropout.journey import Status
 from sleepstream.dropout.labels import Snapshot
 from sleepstream.dropout.model import Model, Predictor
@@ -31,6 +32,7 @@ _HISTORY_S = 2 * DAY
 # Silence is reported once it has moved the risk this far.
 _SCORE_STEP = 0.02
 _CHUNK = 1024
+_MAX_EARLY_DIARIES = 400
 
 
 class _Score(NamedTuple):
@@ -79,7 +81,7 @@ class DropoutHandler:
         run = _Run(self, states)
         for event, at in batch:
             if type(event) is JourneyEvent or type(event) is DiaryEntry:
-                run.apply(event, at)
+                run.take(event, at)
             elif type(event) is Tick:
                 run.tick(min(event.now.timestamp(), at + _LATE_S))
         run.finish()
@@ -98,10 +100,34 @@ class _Run:
         self._jobs: list[_Job] = []
         self.outputs: list[Output] = []
 
-    def apply(self, event: JourneyEvent | DiaryEntry, arrived: float) -> None:
-        user_id, at, handler = event.user_id, seconds(event), self._handler
-        moment = self._moments.get(user_id)
-        user = moment[0] if moment else self._load(user_id)
+    def take(self, event: JourneyEvent | DiaryEntry, arrived: float) -> None:
+        at, moment = seconds(event), self._moments.get(event.user_id)
+        user = moment[0] if moment else self._load(event.user_id)
+        if type(event) is DiaryEntry and user.journey.newest_at < at < arrived - _HISTORY_S:
+            self._set_aside(user, event, at, arrived)
+            return
+        if user.early_diaries and at <= arrived + DAY:
+            self._apply_diaries(user, at)
+        self._apply(user, event, at, arrived)
+
+    def _set_aside(self, user: User, entry: DiaryEntry, at: float, arrived: float) -> None:
+        """Diaries come on another topic. Applied now, these would be the future of journey events still to come."""
+        user.early_diaries[at] = entry.model_dump_json(include=DIARY_FIELDS, exclude_none=True).encode(), arrived
+        if len(user.early_diaries) > _MAX_EARLY_DIARIES:
+            self._apply_diaries(user, min(user.early_diaries))
+        if moment := self._moments.pop(entry.user_id, None):
+            self._score_moment(entry.user_id, *moment)
+        self._states.put(
+            entry.user_id, user, wake_at=self._end_of_grace(user, arrived) if user.journey.started else None
+        )
+
+    def _apply_diaries(self, user: User, until: float) -> None:
+        for at in sorted(at for at in user.early_diaries if at <= until):
+            entry, arrived = user.early_diaries.pop(at)
+            self._apply(user, DiaryEntry.model_validate_json(entry), at, arrived)
+
+    def _apply(self, user: User, event: JourneyEvent | DiaryEntry, at: float, arrived: float) -> None:
+        user_id, handler, moment = event.user_id, self._handler, self._moments.get(event.user_id)
         journey = user.journey
         try:
             fingerprint = handler.tracker.admit(journey, event, at, arrived)
@@ -132,6 +158,10 @@ class _Run:
     def tick(self, now: float) -> None:
         self.finish()
         while users := [(user_id, self._load(user_id)) for _, user_id in islice(self._states.due(now), _CHUNK)]:
+            for _, user in users:
+                if user.early_diaries:
+                    self._apply_diaries(user, now)
+            self.finish()
             for user_id, user in users:
                 self._catch_up(user_id, user, now)
                 self.outputs += user.labels.release(user_id, user.journey, now, self._programme)
@@ -182,7 +212,7 @@ class _Run:
         journey = user.journey
         status = journey.status(journey.newest_at, self._programme)
         modules = [module for module, done_at in journey.completed.items() if done_at == at]
-        row = self._handler.features.row(journey, journey.newest_at, at_module=True)
+        row = self._handler.features.row(journey, at, at_module=True)
         user.labels.drop_at(at)
         snapshot = None
         # Features that reach well past the module would give its outcome away to the learner.

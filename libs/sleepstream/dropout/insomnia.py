@@ -41,6 +41,19 @@ DERIVED_SERIES: dict[str, How] = {
     "precipitated_by_life_event_or_health": "sum",
     "took_nap": "sum",
 }
+DIARY_FIELDS = {
+    "user_id",
+    "date",
+    "bedtime",
+    "lights_out",
+    "final_wake",
+    "out_of_bed",
+    "tst_min",
+    "sol_min",
+    "waso_min",
+}
+DIARY_FIELDS |= {"awakenings", "naps", "nap_min", "quality", "alcohol", "caffeine", "exercise"}
+"""All that `night_values` reads."""
 DERIVING_TYPES = frozenset([PREFERRED_ARISE, SLEEP_WINDOW, PRECIPITATING_FACTOR, NAP])
 
 

@@ -26,6 +26,8 @@ class User(msgspec.Struct, omit_defaults=True, gc=False):
     unreviewed: bool = False
     scored_at: float = NEVER
     risk: float = 0.0
+    early_diaries: dict[float, tuple[bytes, float]] = {}
+    """Backfilled entries that are ahead of the journey's events, by time, each with its arrival."""
 
     @classmethod
     def new(cls, user_id: str, programme: Programme) -> Self:

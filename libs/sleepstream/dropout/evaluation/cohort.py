@@ -40,7 +40,7 @@ def analyses(
     found = []
     for module in range(1, programme.modules):
         rows = table[(table["module"] == module) & table["user_id"].isin(ordered)].set_index("user_id")
-        outcome, held = outcomes[rows.index].to_numpy(np.float64), rows.index.isin(held_out)
+        outcome, held = np.asarray(outcomes[rows.index], float), rows.index.isin(held_out)
         developing = outcome[~held]
         fewest = len(developing) // 2 if continuous else min(developing.sum(), (developing == 0).sum())
         if fewest < protocol.folds:

@@ -110,9 +110,7 @@ def _module_figures(validation: Validation, best: Setup) -> dict[str, Any]:
             "sd": truth.std(),
         }
     # Nobody is silent at the moment of completing a module, so here the rule ranks by the breaks taken so far.
-    breaks = analysis.features.get("days_since_contact_sum", pd.Series(0.0, analysis.features.index)).to_numpy(
-        np.float64
-    )
+    breaks = np.asarray(analysis.features.get("days_since_contact_sum", np.zeros(len(analysis.outcome))), float)
     return figures | {
         "dropout_rate": analysis.outcome.mean(),
         "auc": validation.merit[best],
