@@ -38,7 +38,7 @@ def take(page: Page, client: HttpClient, url: str) -> None:
 
     page.goto(f"{url}/console/#/users/{quote(user)}")
     page.locator("svg .reported").first.wait_for()
-    save(page, "user", 1130)
+    save(page, "user", 1110)
 
     page.emulate_media(color_scheme="dark")
     page.goto(f"{url}/console/#/recordings/sim-night")

@@ -75,20 +75,21 @@ class Console:
         self.page.set_viewport_size(size)
 
 
-@pytest.fixture(scope="package")
+# No wider: Playwright keeps an event loop running, under which other tests' `asyncio.run` would fail.
+@pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=WAIT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def client(platform):
     with HttpClient.from_settings(platform.settings) as client:
         yield client
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def kafka(platform):
     with KafkaClient(platform.settings) as kafka:
         yield kafka
