@@ -1,6 +1,7 @@
 """The gateway as a process."""
 
 import gc
+import signal
 import socket
 
 import uvicorn
@@ -43,5 +44,8 @@ def main() -> None:
         listener = socket.create_server((settings.host, port), family=family)
     except OSError as error:
         raise SleepstreamError(f"Cannot listen on port {port} ({error.strerror}): set SLEEPSTREAM_PORT") from None
+    # Once it has shut down, uvicorn passes the signal to the handler it found. This one lets the process end with 0.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
     gc.freeze()  # Or every large batch would make the collector walk all that was imported.
     server.run([listener])

@@ -5,7 +5,9 @@ import httpx
 import pytest
 from fastapi.routing import iter_route_contexts
 
+from sleepstream.client.http import HttpClient
 from sleepstream.client.models import NewKey
+from sleepstream.errors import UnavailableError
 from sleepstream.store import keys
 from sleepstream.store.database import open_database
 from sleepstream_gateway.app import bare_app
@@ -142,3 +144,12 @@ def test_key_over_its_rate_gets_429_while_others_are_served(start_service, setti
         assert 429 in [http.get("/v1/session", headers=admin).status_code for _ in range(20)]
         assert http.get("/v1/session", headers={"Authorization": f"Bearer {other}"}).status_code == 200
         eventually(lambda: http.get("/v1/session", headers=admin).status_code == 200, timeout_s=5)
+
+
+def test_gateway_ends_its_streams_and_exits_cleanly_when_asked_to_stop(start_service, settings):
+    gateway = start_service("gateway")
+    with HttpClient(gateway.url, settings.admin_key()) as client, client.stream() as results:
+        gateway.process.terminate()
+        with pytest.raises(UnavailableError, match="closed the stream"):
+            next(results)
+    assert gateway.process.wait(timeout=20) == 0

@@ -26,7 +26,8 @@ def test_generated_requests_cause_no_server_error_and_get_the_described_answers(
     (tmp_path / "schemathesis.toml").write_text(
         "[parameters]\n" + "".join(f'"path.{name}" = "{value}"\n' for name, value in known.items())
     )
-    # Streams never end, and the others would lock the search out or take its data away. No notifier runs here.
+    # Streams never end, and the others would lock the search out or take its data away.
+    # No notifier runs on this site, so nothing is ever sent to the destinations that are made up.
     left_out = "stream_results|stream_alert_changes|revoke_key|erase_user|erase_recording"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{site.gateway.url}/openapi.json"]
     command += ["--header", f"Authorization: Bearer {site.settings.admin_key()}", "--checks", CHECKS]
@@ -34,3 +35,4 @@ def test_generated_requests_cause_no_server_error_and_get_the_described_answers(
     command += ["--exclude-operation-id-regex", left_out, "--suppress-health-check", "all", "--no-color"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stdout[-12_000:] + finished.stderr
+    assert int(re.search(r"Tested: (\d+)", finished.stdout)[1]) > 40

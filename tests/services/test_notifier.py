@@ -198,6 +198,11 @@ def test_mail_is_not_sent_to_a_server_whose_certificate_is_unknown(engine, mailb
     assert messages == []
 
 
+def test_url_that_could_not_be_read_back_once_encoded_is_refused():
+    with pytest.raises(ValueError, match="2,000 characters"):
+        WebDestination(kind="webhook", name="team", url="https://receiver.invalid/" + "é" * 500)
+
+
 def test_unencrypted_url_on_another_machine_needs_to_be_asked_for():
     fields = {"kind": "webhook", "name": "team", "url": "http://receiver.invalid/hook"}
     with pytest.raises(ValueError, match="unencrypted"):

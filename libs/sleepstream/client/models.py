@@ -239,7 +239,10 @@ class WebDestination(Routing):
     """Permit an unencrypted URL on another machine."""
 
     @model_validator(mode="after")
-    def _is_encrypted(self) -> Self:
+    def _url_is_usable(self) -> Self:
+        # Checked as it will be stored: percent-encoding can make it longer than pydantic would read back.
+        if len(str(self.url)) > 2000:
+            raise ValueError("the URL has more than 2,000 characters")
         if self.url.scheme == "http" and not self.allow_http and not is_loopback(self.url.host or ""):
             raise ValueError("alerts would travel unencrypted: use https, or set `allow_http` on a network you trust")
         return self
