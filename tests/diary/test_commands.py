@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -67,7 +68,10 @@ def test_evaluate_writes_every_part_as_json_and_figures(tmp_path):
     errors = [results["ablations"][name]["estimate_mse"] for name in ABLATIONS]
     assert len(set(errors)) == len(ABLATIONS)
     assert max(errors) < 4
-    assert (page.count("<img"), "on simulated data" in page) == (7, True)
+    second = np.array(results["derivatives"]["network alone"]["second_same_night"])
+    assert np.abs(second - second.T).max() < np.abs(second).max() / 4
+    assert page.count("<img") >= 9
+    assert "on simulated data" in page
 
 
 @pytest.mark.parametrize(

@@ -66,12 +66,13 @@ def evaluate(
         lived.append(last_of_each_user(test).last_nights.astype(float))
         for name, fields in variants.items():
             recommended[name].append(recommenders.recommend(test, fields))
+        others = {name: train(training, each) for name, each in ABLATIONS.items() if number < ablation_folds}
+        if others:
+            ablated.append({"full model": scores[-1], **{name: score(each, test, {}) for name, each in others.items()}})
         if number == 0:
-            sample = diaries[random.permutation(len(diaries))[:_DERIVATIVE_WINDOWS]]
-            derivatives = population_derivatives(model.predictor, sample.windows())
-        if number < ablation_folds:
-            others = {name: score(train(training, architecture), test, {}) for name, architecture in ABLATIONS.items()}
-            ablated.append({"full model": scores[-1], **others})
+            sample = diaries[random.permutation(len(diaries))[:_DERIVATIVE_WINDOWS]].windows()
+            shown = {"full model": model, "network alone": others.get("network alone")}
+            derivatives = {name: population_derivatives(each.predictor, sample) for name, each in shown.items() if each}
     return {
         "users": len(users),
         "nights": len(diaries),

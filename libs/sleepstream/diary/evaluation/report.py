@@ -19,7 +19,7 @@ Results = Mapping[str, Any]
 def write_evaluation(folder: Path, results: Results) -> None:
     sections = [_accuracy(results), _calibration(results)]
     sections += [_recommenders(name, variant) for name, variant in results["recommenders"].items()]
-    sections.append(_derivatives(results["derivatives"]))
+    sections += [_derivatives(name, found) for name, found in results["derivatives"].items()]
     if results["ablations"]:
         sections.append(_ablations(results))
     title = "Diary evaluation" + (" on simulated data" if results["simulated"] else "")
@@ -78,7 +78,9 @@ def _recommenders(name: str, variant: Results) -> Section:
     panels[1].sharey(panels[0])
     panels[0].legend(fontsize="small")
     for axes in panels[2:]:
-        axes.errorbar(switches["quality"], switches.index, xerr=switches["standard_error"], fmt="o")
+        axes.errorbar(switches["quality"], range(len(switches)), xerr=switches["standard_error"], fmt="o")
+        axes.set_yticks(range(len(switches)), list(switches.index))
+        axes.set_ylim(len(switches) - 0.5, -0.5)
         axes.set(title="One recommendation switched", xlabel="Mean quality of followers")
     followers = pd.DataFrame({each: points[0] for each, points in variant["quality_by_ignored"].items()}).T
     shuffled = pd.DataFrame({"shuffled": variant["shuffled"]["network gradient"][0]}).T
@@ -103,7 +105,7 @@ def _heat_map(values: Array, rows: Sequence[str], columns: Sequence[object], tit
     return figure
 
 
-def _derivatives(found: Results) -> Section:
+def _derivatives(name: str, found: Results) -> Section:
     inputs = found["inputs"]
     figures = [
         _heat_map(found["first_by_days_ago"], inputs, range(WINDOW_DAYS), "First order", "Days before the night"),
@@ -113,7 +115,10 @@ def _derivatives(found: Results) -> Section:
         ),
     ]
     text = "Mean derivatives of the first fold's estimate, in points of quality per z-score. Blue raises it."
-    return Section("What the model responds to", text, figures=figures)
+    if not found["second_same_night"].any():
+        text += " The network earned no share here, so the model is linear in the night's own inputs."
+        del figures[1]
+    return Section(f"Derivatives: {name}", text, figures=figures)
 
 
 def _ablations(results: Results) -> Section:
