@@ -2,15 +2,13 @@
 
 import datetime as dt
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.stage import timed_command
 from sleepstream.diary.files import entry_table
 from sleepstream.diary.handler import DiaryHandler
 from sleepstream.diary.model import DiaryModel
@@ -23,20 +21,6 @@ from sleepstream.handling import Received, States
 DAYS = 20
 LAST_DATE = dt.date(2026, 3, 31)
 BATCH = 2000
-
-
-def command(*arguments) -> dict:
-    started = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "sleepstream", "diary", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"diary {arguments[0]} failed")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {
-        "seconds": round(time.perf_counter() - started, 2),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
-        "peak_mb": peak_bytes // 2**20,
-    }
 
 
 def per_second(count: int, work) -> int:
@@ -84,8 +68,8 @@ def run(sizes: tuple[int, ...] = (10_000, 400_000)) -> dict:
         for size in sizes:
             cohort = simulate_cohort(users=size // DAYS, days=DAYS, seed=1, last_date=LAST_DATE)
             write_csv(entry_table(cohort.entries()), diary)
-            results[f"train_{size}"] = command("train", diary, "--out", model)
-            results[f"predict_{size}"] = command("predict", diary, "--model", model, "--out", out)
+            results[f"train_{size}"] = timed_command("diary", "train", diary, "--out", model)
+            results[f"predict_{size}"] = timed_command("diary", "predict", diary, "--model", model, "--out", out)
         return {"library": library_rates(DiaryModel.load(model)), **results}
 
 

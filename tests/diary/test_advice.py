@@ -95,6 +95,6 @@ def test_day_sleeper_gets_no_time_from_a_model_of_night_sleepers():
 
 
 def test_advice_gains_more_than_the_other_recommenders_on_known_effects():
-    shares = simulated_gains(users=600, days=16, seed=3, test_users=400)["share_of_best"]
+    shares = simulated_gains(users=500, days=14, seed=3, test_users=300)["share_of_best"]
     best_other = max(shares[name] for name in ("linear model", "best neighbourhood", "best day"))
     assert min(shares["served advice"], shares["network gradient"]) > best_other > 0

@@ -82,11 +82,20 @@ def test_evaluate_writes_every_part_as_json_and_figures(tmp_path):
         ("predict diary.csv --model diary.csv --out new", "not a diary model"),
         ("predict diary.csv --model absent --out new", "No such file"),
         ("evaluate diary.csv --out new", "need 10 users"),
+        ("evaluate diary.csv --out model", "is a file"),
+        ("predict diary.csv --out diary.csv", "overwrite"),
+        ("predict . --out new", "directory"),
+        ("train absent.csv --out new", "No such file"),
+        ("train empty.csv --out new", "is empty"),
+        ("train header.csv --out new", "have 0"),
+        ("evaluate header.csv --out new", "have 0"),
         ("publish model", "simulated"),
     ],
 )
 def test_wrong_input_names_its_cause_and_writes_nothing(tmp_path, command, cause):
     write_csv(entry_table([night(quality=1)]), tmp_path / "diary.csv")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "header.csv").write_text("user_id,date,quality\n")
     simulated_model().save(tmp_path / "model")
     with pytest.raises(InputError, match=cause):
         diary(command)

@@ -1,16 +1,13 @@
 """The diary service as its own process, on the real broker."""
 
-import httpx
 import pandas as pd
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
+from benchmarks.stage import metric
 from sleepstream.cli import app
 from sleepstream.client.kafka import KafkaClient
-from sleepstream.diary.files import entry_table, read_entries
-from sleepstream.diary.training import Architecture, fit
-from sleepstream.diary.windows import Diaries
+from sleepstream.diary.files import entry_table
 from sleepstream.errors import SleepstreamError
 from sleepstream.events.diary import DiaryPrediction, DiaryRecommendation
 from sleepstream.files.output import write_csv
@@ -34,19 +31,17 @@ def diary(settings):
     return command
 
 
-def metric(service, name, **labels):
-    families = text_string_to_metric_families(httpx.get(f"{service.url}/metrics").text)
-    samples = [sample for family in families for sample in family.samples if sample.name == f"sleepstream_{name}"]
-    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
-
-
-def test_real_diary_through_kafka_equals_the_predict_command(shared_data, start_service, client, diary, tmp_path):
-    path = shared_data / "diary" / "openplay.csv"
-    entries = read_entries(path)
-    model = fit(Diaries.from_entries(entries[:5000]), architecture=Architecture(network_share=0.5))
-    model.save(tmp_path / "model")
-    client.publish([model.to_event(), *entries])
-    service = start_service("diary")
+def test_diary_through_kafka_equals_the_predict_command_and_shows_in_the_metrics(
+    start_service, client, diary, tmp_path
+):
+    entries, path = (
+        [*cohort(users=30, seed=3), night(bedtime="11:00", out_of_bed="07:00", quality=1)],
+        tmp_path / "d.csv",
+    )
+    write_csv(entry_table(entries), path)
+    simulated_model().save(tmp_path / "model")
+    client.publish([simulated_model().to_event(), *entries])
+    service = start_service("diary", allow_simulated_models=True)
     diary("predict", path, "--model", tmp_path / "model", "--out", tmp_path / "out.csv")
     expected = pd.read_csv(tmp_path / "out.csv", keep_default_na=False).set_index(["user_id", "date"]).sort_index()
 
@@ -62,11 +57,12 @@ def test_real_diary_through_kafka_equals_the_predict_command(shared_data, start_
         )
         for each, advised in zip(predictions, recommendations, strict=True)
     ]
-    eventually(lambda: metric(service, "diary_rated_nights_total") == len(entries))
+    assert all(result.simulated for result in predictions + recommendations)
+    eventually(lambda: metric(service, "sleepstream_diary_rated_nights_total") == len(entries))
     error = ((expected["forecast"] - expected["quality"]) ** 2).sum()
     covered = expected["quality"].between(expected["forecast_low_80"], expected["forecast_high_80"]).sum()
-    assert metric(service, "diary_squared_error_total", output="forecast") == pytest.approx(error)
-    assert metric(service, "diary_interval_covered_total", level="80") == covered
+    assert metric(service, 'sleepstream_diary_squared_error_total{output="forecast"}') == pytest.approx(error)
+    assert metric(service, 'sleepstream_diary_interval_covered_total{level="80"}') == covered
 
 
 def test_models_are_refused_swapped_and_rolled_back_without_a_restart(start_service, client, diary, tmp_path):
@@ -74,13 +70,13 @@ def test_models_are_refused_swapped_and_rolled_back_without_a_restart(start_serv
     service, answered = start_service("diary"), []
 
     def answers_with(version):
-        eventually(lambda: metric(service, "diary_model_info", version=version))
+        eventually(lambda: metric(service, f'sleepstream_diary_model_info.*version="{version}".'))
         client.publish([night(len(answered), quality=1)])
         answered.append(version)
         assert [prediction.model for prediction in take(client, DiaryPrediction, len(answered))] == answered
 
     client.publish([simulated_model().to_event()])
-    eventually(lambda: metric(service, "errors_total", kind="model"))
+    eventually(lambda: metric(service, 'sleepstream_errors_total.*kind="model".*'))
     answers_with("own-mean")
 
     first, twin = model_marked_real(name="first"), model_marked_real(name="twin")

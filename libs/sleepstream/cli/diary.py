@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from sleepstream.cli.options import Columns, pairs
+from sleepstream.cli.options import Columns, pairs, refuse_overwriting
 from sleepstream.errors import InputError, SleepstreamError
 
 app = typer.Typer(help="Train, run, evaluate and publish sleep diary models.", no_args_is_help=True)
@@ -68,6 +68,7 @@ def train(
 
     if stored == (diary is not None):
         raise InputError("Give either a diary file or --stored")
+    refuse_overwriting([out], [diary])
     with _progress("Training") as progress:
         if diary:
             diaries = Diaries.from_entries(read_entries(diary, pairs(column)))
@@ -95,6 +96,7 @@ def predict(
     from sleepstream.diary.replay import prediction_table
     from sleepstream.files.output import write_csv
 
+    refuse_overwriting([out], [diary, model])
     loaded = DiaryModel.load(model) if model else OwnMean()
     with _progress("Predicting") as progress:
         write_csv(prediction_table(read_entries(diary, pairs(column)), loaded, progress), out)
@@ -114,6 +116,8 @@ def evaluate(
     from sleepstream.diary.files import read_entries
     from sleepstream.diary.windows import Diaries
 
+    if out.is_file():
+        raise InputError(f"{out} is a file, and --out names the report's folder")
     diaries = Diaries.from_entries(read_entries(diary, pairs(column)))
     with _progress("Evaluating") as progress:
         results = cross_validation.evaluate(
