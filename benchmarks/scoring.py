@@ -12,6 +12,7 @@ from pathlib import Path
 import edfio
 import numpy as np
 
+from benchmarks.stage import timed_command
 from sleepstream.psg.features import extract_features
 from sleepstream.psg.inputs import open_recording
 from sleepstream.psg.labels import draw_labels, read_labels
@@ -26,12 +27,6 @@ YASA_COMMAND = """
 import sys, mne, yasa
 raw = mne.io.read_raw_edf(sys.argv[1], preload=True, verbose=False)
 yasa.SleepStaging(raw, eeg_name=raw.ch_names[0]).predict().hypno.to_csv(sys.argv[2])
-"""
-# A child's peak includes what its parent held when it forked, so a small process starts the command.
-PEAK_KIB = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
@@ -101,10 +96,7 @@ def three_days(folder):
     with path.open("wb") as file:
         file.write(data[:236] + b"%-8d" % (72 * 3600) + data[244:header_bytes])
         file.writelines([data[header_bytes:]] * 72)
-    line = [sys.executable, "-c", PEAK_KIB, *SCORE, path, "--species", "mouse", "--out", folder / "72h.csv"]
-    wall, cpu = time.perf_counter(), cpu_s()
-    peak_kib = int(subprocess.run(line, check=True, capture_output=True).stdout)
-    return {"wall_s": time.perf_counter() - wall, "cpu_s": cpu_s() - cpu, "peak_mib": peak_kib / 1024}
+    return timed_command("psg", "score", path, "--species", "mouse", "--out", folder / "72h.csv")
 
 
 def run(rounds=3) -> dict:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sleepstream.cli.options import Columns, pairs
+from sleepstream.cli.options import Columns, pairs, refuse_overwriting
 from sleepstream.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def score(
     from sleepstream.psg.export import write_hypnogram
     from sleepstream.psg.inputs import load_features
 
-    _refuse_overwriting([out, plot], [recording, labels, model])
+    refuse_overwriting([out, plot], [recording, labels, model])
     scorer = _scorer(model, min_bout, forbid, allow_wake_to_rem)
     features = load_features(
         recording, species, epoch_s=epoch, roles=pairs(channel), rate_hz=rate, columns=pairs(column), start=start
@@ -117,7 +117,7 @@ def train(
 
     if not out and not publish:
         raise InputError("Give --out, --publish or both")
-    _refuse_overwriting([out], [*recordings, *(labels or ())])
+    refuse_overwriting([out], [*recordings, *(labels or ())])
     cohort = CohortModel.train(_scored(recordings, labels, species, epoch, channel, rate, codes, column))
     if out:
         with replacing(out) as scratch:
@@ -239,7 +239,7 @@ def export(
     """Convert a hypnogram to another format, or draw it."""
     from sleepstream.psg.export import write_hypnogram
 
-    _refuse_overwriting([out], [hypnogram])
+    refuse_overwriting([out], [hypnogram])
     night = _hypnogram(hypnogram, epoch, codes, start, column)
     if out.suffix.lower() in (".png", ".svg", ".pdf"):
         from sleepstream.psg.plots import write_plot
@@ -247,11 +247,6 @@ def export(
         write_plot(night, out)
     else:
         write_hypnogram(night, out)
-
-
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    if both := {path.resolve() for path in outputs if path} & {path.resolve() for path in inputs if path}:
-        raise InputError(f"{both.pop()} is an input, and the result would overwrite it")
 
 
 def _scorer(model: Path | None, min_bout: list[str] | None, forbid: list[str] | None, wake_to_rem: bool) -> "Scorer":

@@ -12,12 +12,15 @@ MIN_WAVEFORM_HZ = 40
 _MAX_CHOSEN: dict[Role, int] = {"eeg": 3, "eog": 2, "emg": 2, "ecg": 1, "temperature": 1, "movement": 3}
 _SITE = r"(?<![a-z\d])(fp|af|ft|fc|tp|cp|po|f|c|t|p|o)(z|[1-9]|10)(?![\d]|[b-ln-z])"
 _PATTERNS: list[tuple[Role, str]] = [
-    ("ignore", r"imp[eé]d|\bimp\b|leg|jambe|\btib|\b[lr]at\b|plm|resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth"),
-    ("ignore", r"thor|chest|abd|pulse|status|trig|marker|event|batter|light|audio|press|\bpos|stage|hypno|label"),
+    (
+        "ignore",
+        r"imp[eé]d|\bimp\b|leg|jambe|\btib|^(emg )?[lr]at\d?(-[lr]at\d)?$|plm|resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth",
+    ),
+    ("ignore", r"thor|chest|abd|pulse|status|trig|marker|event|batter|light|audio|press|\bpos(?!t)|stage|hypno|label"),
     ("eog", r"eog|eye|\b[lr]oc|\be[12](?!\d)"),
     ("emg", r"emg|chin|ment(al|on)|neck|nuch|muscle|kinn"),
     ("ecg", r"e[ck]g"),
-    ("temperature", r"temp|\bt ?(brain|body|core)"),
+    ("temperature", r"temp(?!oral)|\bt ?(brain|body|core)"),
     ("movement", r"\bacc|acti|axis|gyro|move|motion|\b[xyz]\b"),
     ("eeg", rf"eeg|ecog|lfp|front|pariet|occip|cort|hipp|pallium|{_SITE}"),
 ]
@@ -49,7 +52,7 @@ def choose_channels(channels: Sequence[Channel], alive: Callable[[int], bool] = 
     """The channels to score with, by position, each with its role. Those given a role replace those found for it."""
     found = [channel.role or role_from_name(channel.name) for channel in channels]
     unnamed = [index for index, role in enumerate(found) if not role and channels[index].rate_hz >= MIN_WAVEFORM_HZ]
-    if "eeg" not in found and "eog" not in found and not any(channel.role for channel in channels):
+    if "eeg" not in found and "eog" not in found and not {channel.role for channel in channels} - {None, "ignore"}:
         if len(unnamed) > 1:
             raise InputError(
                 f"No channel's name says that it is an EEG ({_listed(channels)}). "

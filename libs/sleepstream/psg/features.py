@@ -1,10 +1,12 @@
 """Per-epoch features: all that is kept of a signal."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -33,11 +35,7 @@ class Features:
     @cached_property
     def slots(self) -> dict[str, dict[str, int]]:
         """For each channel's slot, the column of each measure."""
-        slots: dict[str, dict[str, int]] = {}
-        for column, name in enumerate(self.names):
-            slot, _, measured = name.partition(".")
-            slots.setdefault(slot, {})[measured] = column
-        return slots
+        return _slots(tuple(self.names))
 
     @property
     def spectrum(self) -> Floats | None:
@@ -53,6 +51,15 @@ class Features:
         columns = [column for slot in slots for column in self.slots[slot].values()]
         names = [self.names[column] for column in columns]
         return Features(self.values[:, columns], names, self.species, self.epoch_s, self.started_at)
+
+
+@lru_cache(maxsize=64)
+def _slots(names: tuple[str, ...]) -> dict[str, dict[str, int]]:
+    slots: dict[str, dict[str, int]] = {}
+    for column, name in enumerate(names):
+        slot, _, measured = name.partition(".")
+        slots.setdefault(slot, {})[measured] = column
+    return slots
 
 
 def role_of(slot: str) -> str:
@@ -75,8 +82,11 @@ def measure_epochs(layout: Layout, signals: Sequence[Floats]) -> tuple[list[str]
 
 
 def extract_features(epochs: Epochs) -> Features:
-    """Read a recording block by block."""
-    measured = [measure_epochs(epochs.layout, signals) for _, signals in epochs.blocks()]
+    """Read a recording in blocks that fit a processor's cache, a few at once."""
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        measured = list(
+            pool.map(lambda span: measure_epochs(epochs.layout, epochs.signals(span)), epochs.spans(3 * 10**6))
+        )
     values = np.concatenate([block for _, block in measured])
     layout = epochs.layout
     sources = [f"{channel.name} ({channel.role})" for channel in layout.channels]

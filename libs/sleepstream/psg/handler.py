@@ -110,7 +110,7 @@ class ScoringHandler:
     def _adopt(self, stored: Stored, layout: Layout, at: float) -> list[Output]:
         """Learn how to read the samples, and use the chunks that waited for that."""
         if stored.layout:
-            if stored.layout != layout:
+            if stored.state.layout != layout.model_dump_json():
                 raise InputError("the recording id is already in use with another species, epoch length or channels")
             return []
         choose_channels(layout.channels)
@@ -191,14 +191,15 @@ class ScoringHandler:
         hypnogram, note = scorer.score_or_explain(stored.features(0, stored.length), stored.labels, fitted)
         stored.keep_fitted(None if state.finished else fitted)
         state.fitted_at, state.fitted_with = state.received, scorer.cohort.version if scorer.cohort else ""
+        state.suggested = hypnogram.suggested
         return list(_events(stored, hypnogram, 0, 0, note))
 
     def _score_newest(self, stored: Stored) -> list[Output]:
         state, scorer = stored.state, self._scorer(stored)
         same_prior = state.fitted_with == (scorer.cohort.version if scorer.cohort else "")
-        fitted = stored.fitted() if same_prior and state.received < state.fitted_at * _REFIT_GROWTH else None
-        if not fitted:
+        if not same_prior or state.received >= state.fitted_at * _REFIT_GROWTH:
             return self._score_all(stored)
+        fitted = stored.fitted()  # Empty if nothing could be scored then: each stretch then stands alone.
         outputs: list[Output] = []
         for first, stop in state.unreported:
             shown = max(0, first - _REVISED_EPOCHS)
@@ -227,8 +228,6 @@ def _given_up(event: RecordingEvent, reason: str, at: float) -> DeadLetter:
 def _events(stored: Stored, hypnogram: Hypnogram, offset: int, skipped: int, note: str | None) -> Iterator[PsgScores]:
     """The results for a hypnogram that starts at epoch `offset`, without its first `skipped` epochs."""
     state, start, layout = stored.state, stored.start, stored.layout
-    if len(hypnogram) == stored.length:
-        state.suggested = hypnogram.suggested or state.suggested * (not state.finished)
     state.reported, state.unreported = state.received, []
     confidence, labelled = np.asarray(hypnogram.confidence), np.asarray(hypnogram.labelled)
     for first in range(skipped, len(hypnogram), _EPOCHS_PER_EVENT):

@@ -46,7 +46,9 @@ def read_labels(path: Path, *, codes: str | None = None, columns: Mapping[str, s
     heading = "stage" if "stage" in (columns or {}) else next((name for name in order if name in headings), None)
     listed = lines[(lines != "") & ~lines.str.startswith("#")]
     if heading or listed.str.contains(r"[,;\t|]").any():
-        return _from_table(read_table(path, [heading or "stage"], columns), heading or "stage", codes)
+        # A title can hold the word "event" too, so the header of a log is the line that also names a time.
+        times = [name for name in _ONSET_HEADINGS if name in headings and heading in _LOG_HEADINGS and not columns]
+        return _from_table(read_table(path, [heading or "stage", *times[:1]], columns), heading or "stage", codes)
     if listed.empty:
         raise InputError(f"{path.name} is empty")
     return _listed(Table(path, listed.to_frame("stage"), ","), "stage", parse_codes(codes))

@@ -44,9 +44,12 @@ def learnt_odds(points: Floats, prior: Floats | None, chain: Chain, fitted: Fitt
         points = np.hstack([points, offsets * weight])
         offsets *= _PRIOR_AS_OFFSET
     if "weights" in fitted:
-        return offsets + predict(points, fitted) + fitted["shares"]
+        # New epochs may be of a stage that has not come yet, which only the prior knows.
+        odds = offsets + predict(points, fitted) + fitted["shares"]
+        return odds + 0.7 * fitted["guessed"] * (offsets * (_PRIOR_AS_GUESS / _PRIOR_AS_OFFSET) - odds)
     rows, targets, guessed_share = _training_set(prior, chain)
     fitted |= train(points, rows, balanced(targets), offsets)
+    fitted.once("guessed", lambda: [guessed_share])
     odds = offsets + predict(points, fitted)
     # The classifier takes all stages to be equally common, and their shares of the recording correct that.
     # Guesses already lean to the common stages, so they need little correction.

@@ -12,7 +12,7 @@ from scipy import fft
 from sleepstream.events.psg import SPECTRUM_BINS, SPECTRUM_STEP_HZ, Channel
 from sleepstream.psg.channels import MIN_WAVEFORM_HZ
 from sleepstream.psg.species import Floats
-from sleepstream.psg.waveform import PASS_BAND_HZ, waveform_measures
+from sleepstream.psg.waveform import PASS_BAND_HZ, squared_size, waveform_measures
 
 Measures = dict[str, Floats]
 
@@ -93,7 +93,7 @@ def _heart_measures(rows: Floats, rate_hz: float) -> Measures:
     width = slopes.shape[1]
     spectrum = fft.rfft(slopes - slopes.mean(axis=1, keepdims=True), 2 * width)
     smoothing = np.exp(-((fft.rfftfreq(2 * width, 1 / rate_hz) / 25) ** 2)).astype(np.float32)
-    correlation = fft.irfft((spectrum.real**2 + spectrum.imag**2) * smoothing)
+    correlation = fft.irfft(squared_size(spectrum) * smoothing)
     shortest, longest = int(0.08 * rate_hz), min(int(1.8 * rate_hz), width)
     lag = shortest + correlation[:, shortest:longest].argmax(axis=1)
     regularity = correlation[np.arange(len(rows)), lag] / correlation[:, 0]
@@ -101,8 +101,9 @@ def _heart_measures(rows: Floats, rate_hz: float) -> Measures:
 
 
 @lru_cache(maxsize=64)
-def _ramp_spectrum(width: int) -> np.ndarray:
-    return np.asarray(fft.rfft(np.linspace(0, 1, width)), np.complex64)
+def _ramp_parts(width: int) -> Floats:
+    """Real and imaginary parts in turn: arithmetic on them is faster than on complex numbers."""
+    return np.asarray(fft.rfft(np.linspace(0, 1, width)), np.complex64).view(np.float32)
 
 
 @lru_cache(maxsize=256)
@@ -125,14 +126,15 @@ def _spectral_measures(rows: Floats, channel: Channel, *, human: bool) -> Measur
     step_hz = channel.rate_hz / width
     spectrum = fft.rfft(rows)[:, : int(top_hz / step_hz) + 1]
     # Taking out the line from the first sample to the last stops leakage as a taper would, and loses no signal.
-    spectrum = spectrum - (rows[:, -1:] - rows[:, :1]) * _ramp_spectrum(width)[: spectrum.shape[1]]
-    spectrum *= np.float32(np.sqrt(2 / (width * channel.rate_hz)))
-    density = np.abs(spectrum) ** 2
+    parts = spectrum.view(np.float32) - (rows[:, -1:] - rows[:, :1]) * _ramp_parts(width)[: 2 * spectrum.shape[1]]
+    parts *= np.float32(np.sqrt(2 / (width * channel.rate_hz)))
+    spectrum = parts.view(np.complex64)
+    density = squared_size(spectrum)
     bands = {name: band for name, band in _BANDS_HZ[str(channel.role)].items() if sum(band) / 2 < top_hz}
     found = dict(zip(bands, _log(_densities(density, tuple(bands.values()), step_hz)).T, strict=True))
     found["power"] = _log(_densities(density, (PASS_BAND_HZ,), step_hz)[:, 0])
     if channel.role == "eeg":
-        coarse = _densities(density, tuple(pairwise((0.5, 8, 16, *np.linspace(17, top_hz, 4)))), step_hz)
+        coarse = _densities(density, tuple(pairwise((2, 8, 16, *np.linspace(17, top_hz, 4)))), step_hz)
         found["_colour"] = coarse.max(axis=1) / coarse.min(axis=1)
         decibels = _log(_densities(density, _DISPLAY_BANDS, step_hz)) * (10 / np.log(10))
         decibels[:, int(top_hz / SPECTRUM_STEP_HZ) :] = np.nan

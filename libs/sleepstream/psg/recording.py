@@ -14,7 +14,6 @@ from sleepstream.events.psg import Channel, Layout, Species
 from sleepstream.psg.channels import choose_channels, with_roles
 from sleepstream.psg.species import Floats, epoch_length, max_epochs
 
-_BLOCK_BYTES = 10**6
 _PROBES = 24
 
 
@@ -74,11 +73,18 @@ class Epochs:
         self.layout = Layout(species=species, epoch_s=epoch_s, channels=list(self._chosen.values()))
         self.epoch_bytes = 4 * sum(channel.samples_per_epoch(epoch_s) for channel in self.layout.channels)
 
+    def spans(self, block_bytes: int) -> list[range]:
+        """The epochs, in stretches of at most that much signal, or of one epoch."""
+        size = max(1, block_bytes // self.epoch_bytes)
+        return [range(first, min(first + size, self.count)) for first in range(0, self.count, size)]
+
+    def signals(self, span: range) -> list[Floats]:
+        """Per channel, a row for each epoch of the span."""
+        return [self._rows(index, span.start, len(span)) for index in self._chosen]
+
     def blocks(self) -> Iterator[tuple[int, list[Floats]]]:
-        """The first epoch's number, and per channel a row for each epoch: about 1 MB at a time."""
-        size = max(1, _BLOCK_BYTES // self.epoch_bytes)
-        for first in range(0, self.count, size):
-            yield first, [self._rows(index, first, min(size, self.count - first)) for index in self._chosen]
+        """The first epoch's number and the signals, about 1 MB at a time."""
+        return ((span.start, self.signals(span)) for span in self.spans(10**6))
 
     def _rows(self, index: int, first: int, count: int) -> Floats:
         channel, epoch_s = self._chosen[index], self.layout.epoch_s

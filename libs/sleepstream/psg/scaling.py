@@ -21,8 +21,9 @@ def scale(features: Features, fitted: Fitted) -> tuple[list[str], Floats]:
         if not measure.startswith("_")
     ]
     values = features.values[:, [column for _, column in found]]
-    low, middle, high = fitted.once("spread", lambda: quantiles(values[spaced(len(values), 8192)], (0.1, 0.5, 0.9)))
-    values -= middle
+    low, high = fitted.once("spread", lambda: quantiles(values[spaced(len(values), 8192)], (0.1, 0.9)))
+    # The median would jump between wake and sleep in an animal that spends half its time in each.
+    values -= (low + high) / 2
     values /= np.where(high > low, (high - low) / 2.56, np.inf).astype(np.float32)
     return [name for name, _ in found], values.clip(-_LIMIT, _LIMIT, out=values)
 

@@ -44,7 +44,8 @@ def _running_products(first: Floats, steps: Floats) -> Floats:
 def apply_rules(probabilities: Floats, fixed: Mask, scored: Mask, preset: Preset, rules: Rules, epoch_s: float) -> Ints:
     """The likeliest stage of each epoch, with the fewest expected errors added that make the sequence obey the rules.
 
-    Whole runs are changed, and never a `fixed` epoch. A bout at an end of the scored signal may be short.
+    A run's first epoch, its last and its middle change as units; a `fixed` epoch never does.
+    A bout at an end of the scored signal may be short.
     """
     best: Ints = probabilities.argmax(axis=1)
     if not rules.forbidden and not rules.min_bout_s:
@@ -52,7 +53,8 @@ def apply_rules(probabilities: Floats, fixed: Mask, scored: Mask, preset: Preset
     needed = [max(1, math.ceil(rules.min_bout_s.get(stage, 0) / epoch_s - 1e-9)) for stage in preset.stages]
     barred = {(preset.stages.index(before), preset.stages.index(after)) for before, after in rules.forbidden}
     kinds = np.where(scored, 2 * best + fixed, -1)
-    starts = np.flatnonzero(np.r_[True, kinds[1:] != kinds[:-1]])
+    changes = np.flatnonzero(np.r_[True, kinds[1:] != kinds[:-1]])
+    starts = np.unique(np.r_[changes - 1, changes, changes + 1].clip(0, len(best) - 1))
     lengths = np.diff(starts, append=len(best))
     losses = np.add.reduceat(
         np.where(fixed[:, None], _CHANGED_LABEL, 1) * (probabilities.max(axis=1)[:, None] - probabilities), starts

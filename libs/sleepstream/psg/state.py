@@ -177,9 +177,9 @@ class Stored:
     def keep_fitted(self, fitted: Fitted | None) -> None:
         self._states.put(self.key, save(fitted) if fitted else None, "fitted")
 
-    def fitted(self) -> Fitted | None:
+    def fitted(self) -> Fitted:
         stored = self._states.get(self.key, bytes, "fitted")
-        return Fitted(load(stored)) if stored else None
+        return Fitted(load(stored) if stored else {})
 
     @property
     def _block_size(self) -> int:

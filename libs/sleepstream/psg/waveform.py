@@ -28,7 +28,12 @@ def waveform_measures(spectrum: np.ndarray, step_hz: float, log_power: Floats, *
     gains = _pass_band(step_hz)[: spectrum.shape[1]]
     # At unit scale, fourth powers fit float32 whatever the recording's gain.
     scale = np.exp(log_power / 2)
-    signal = fft.irfft(spectrum[:, : len(gains)] * (gains / scale[:, None]), width)
+    passed = np.zeros((len(spectrum), width // 2 + 1), np.complex64)
+    np.multiply(
+        spectrum[:, : len(gains)].view(np.float32), gains.repeat(2), out=passed[:, : len(gains)].view(np.float32)
+    )
+    passed.view(np.float32)[:] /= scale[:, None]
+    signal = fft.irfft(passed, width)
     log_scale = log_power / 2 + np.log(width * np.sqrt(step_hz / 2))
     found = _shape(signal) | _rhythms(signal, eeg=eeg)
     found["_std"] = np.log(found["_std"]) + log_scale
@@ -45,6 +50,11 @@ def _pass_band(step_hz: float) -> Floats:
     hz = np.arange(int(37.5 / step_hz) + 1) * step_hz
     rise = np.minimum(hz / 0.4, (37.5 - hz) / 7.5).clip(0, 1)
     return np.asarray(rise - np.sin(2 * np.pi * rise) / (2 * np.pi), np.float32)
+
+
+def squared_size(spectrum: np.ndarray) -> Floats:
+    squares = np.square(spectrum.view(np.float32))
+    return np.asarray(squares[..., ::2] + squares[..., 1::2])
 
 
 def _mean_square(rows: Floats) -> Floats:
@@ -98,7 +108,7 @@ def _rhythms(signal: Floats, *, eeg: bool) -> dict[str, Floats]:
     taper = (0.54 - 0.46 * np.cos(2 * np.pi * np.arange(length) / length)).astype(np.float32)
     taper *= np.sqrt(2 * step_hz / _RATE_HZ / (taper * taper).sum())
     windows = sliding_window_view(signal, length, axis=1)[:, :: length // 2].transpose(1, 0, 2)
-    power = np.abs(fft.rfft(windows * taper)[..., : round(30 / step_hz) + 1]) ** 2
+    power = squared_size(fft.rfft(np.multiply(windows, taper, order="C"))[..., : round(30 / step_hz) + 1])
     count = len(power)
     median = _median(power)
     found = {}

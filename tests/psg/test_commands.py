@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from sleepstream.cli import app
+from sleepstream.errors import InputError
+from sleepstream.psg.export import write_hypnogram
+
+
+def psg(*arguments):
+    result = CliRunner().invoke(app, ["psg", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def truth(mouse, mouse_edf):
+    write_hypnogram(mouse[1], mouse_edf.with_suffix(".hypnogram.csv"))
+    return mouse_edf.with_suffix(".hypnogram.csv")
+
+
+def test_trained_model_scores_a_row_for_each_epoch_that_agrees_with_the_scorer(mouse_edf, truth, tmp_path):
+    model, out, plot = tmp_path / "model", tmp_path / "out.csv", tmp_path / "night.png"
+    psg("train", mouse_edf, "--species", "mouse", "--out", model)
+    psg("score", mouse_edf, "--species", "mouse", "--model", model, "--out", out, "--plot", plot)
+    rows = pd.read_csv(out)
+    assert (list(rows)[:4], len(rows)) == (["onset_s", "duration_s", "stage", "confidence"], 450)
+    assert plot.read_bytes().startswith(b"\x89PNG")
+    assert float(psg("agree", truth, out, "--out", tmp_path).split()[-1]) > 0.95
+
+
+def test_evaluation_counts_no_training_epoch_and_compares_each_condition(mouse_edf, truth, tmp_path):
+    psg(
+        "evaluate",
+        mouse_edf,
+        "--species",
+        "mouse",
+        "--labels-per-stage",
+        5,
+        "--size",
+        0,
+        "--draws",
+        2,
+        "--out",
+        tmp_path,
+    )
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert sum(map(sum, report["standard"]["confusion"])) == 2 * (450 - 15)
+    assert (list(report["channels"]), list(report["training_sizes"])) == (["eeg only", "emg only"], ["0", "5"])
+    assert report["channels"]["emg only"]["against_standard"]["kappa"]["n"] == 2
+
+
+def test_statistics_split_light_from_dark_and_find_delta_in_nrem(mouse_edf, truth, tmp_path):
+    start = ["--start", "2026-03-01T07:00:00", "--lights-on", "07:10"]
+    found = json.loads(psg("stats", truth, "--recording", mouse_edf, *start, "--out", tmp_path))
+    assert [sum(found["light_dark_min"][phase].values()) for phase in ("dark", "light")] == pytest.approx([10, 20])
+    assert found["band_power"]["NREM"]["delta"] == pytest.approx(0.7 * 90**2, rel=0.2)
+
+
+def test_result_never_overwrites_an_input(mouse_edf):
+    with pytest.raises(InputError, match="overwrite"):
+        psg("score", mouse_edf, "--species", "mouse", "--out", mouse_edf)
+
+
+def test_scoring_a_person_imports_no_model_library():
+    script = """
+import sys
+from sleepstream.psg import features, handler, recording, scorer, simulate
+scorer.Scorer().score(features.extract_features(recording.Epochs(simulate.simulate_recording(hours=0.1)[0], "human")))
+sys.exit(bool({"sklearn", "yasa", "lightgbm", "mne", "matplotlib"} & set(sys.modules)))
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

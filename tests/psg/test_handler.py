@@ -1,0 +1,133 @@
+import random
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from sleepstream.events.platform import DeadLetter, Tick
+from sleepstream.events.psg import EpochLabel, PsgLabels, PsgScores, RecordingEnd, RecordingStart, SignalChunk
+from sleepstream.handling import Received, Rejected, States
+from sleepstream.psg.features import extract_features
+from sleepstream.psg.handler import ScoringHandler
+from sleepstream.psg.hypnogram import Hypnogram
+from sleepstream.psg.labels import draw_labels
+from sleepstream.psg.recording import Epochs
+from sleepstream.psg.scorer import Scorer
+from sleepstream.psg.simulate import simulate_recording
+
+RECORDING, TRUTH = simulate_recording(hours=1.5, seed=3)
+EPOCHS = Epochs(RECORDING, "human")
+SIGNALS = [np.vstack(rows) for rows in zip(*(signals for _, signals in EPOCHS.blocks()), strict=True)]
+START = RecordingStart(recording_id="a", user_id="ada", **dict(EPOCHS.layout))
+END = RecordingEnd(recording_id="a", epochs=180)
+DAY = 86400
+
+
+def chunks(size, layout=None, signals=SIGNALS):
+    return [
+        SignalChunk(
+            recording_id="a",
+            first_epoch=first,
+            epochs=min(size, 180 - first),
+            layout=layout,
+            samples=b"".join(rows[first : first + size].tobytes() for rows in signals),
+        )
+        for first in range(0, 180, size)
+    ]
+
+
+def labelled(labels):
+    return PsgLabels(recording_id="a", labels=[EpochLabel(epoch=epoch, stage=stage) for epoch, stage in labels.items()])
+
+
+def tick(at):
+    return Tick(service="scoring", now=datetime.fromtimestamp(at, UTC))
+
+
+def feed(states, events, batch=1000):
+    """Sealing makes each batch start from the encoded state, as after a restart."""
+    outputs = []
+    for first in range(0, len(events), batch):
+        outputs += ScoringHandler().handle(states, [Received(event, 0) for event in events[first : first + batch]])
+        states.seal()
+    return outputs
+
+
+@pytest.mark.parametrize(("size", "layout"), [(1, EPOCHS.layout), (7, None), (50, EPOCHS.layout), (180, None)])
+def test_chunks_of_any_size_order_and_repeats_give_the_result_of_the_file(size, layout):
+    labels = draw_labels(TRUTH, 3, 0)
+    events = [START, labelled(labels), END, *chunks(size, layout), *chunks(33, layout)[:3], START, END]
+    random.Random(size).shuffle(events)
+    outputs = feed(States(), events, batch=5)
+    streamed, expected = Hypnogram.from_scores(outputs), Scorer().score(extract_features(EPOCHS), labels)
+    assert (outputs[-1].final, outputs[-1].user_id) == (True, "ada")
+    assert streamed.to_frame().equals(expected.to_frame())
+    np.testing.assert_array_equal(streamed.spectrum, expected.spectrum)
+
+
+def test_live_recording_gets_provisional_stages_in_linear_work_whatever_the_batches():
+    states = States()
+    outputs = feed(states, [START, *chunks(1)], batch=1)
+    assert outputs == feed(States(), [START, *chunks(1)], batch=64)
+    assert [event.total_epochs for event in outputs] == list(range(2, 181, 2))
+    assert not any(event.final for event in outputs)
+    assert sum(len(event.stages) for event in outputs) < 7 * 180
+    assert (Hypnogram.from_scores(outputs).stages == TRUTH.stages).mean() > 0.8
+    assert states.sealed_bytes < sum(rows.nbytes for rows in SIGNALS) / 20
+
+
+def test_recording_that_stops_is_finished_by_a_tick_and_revised_by_its_late_chunk():
+    states, (first, late, last) = States(), chunks(60)
+    feed(states, [START, first, last])
+    assert feed(states, [tick(899)]) == []
+    (stopped,) = feed(states, [tick(900)])
+    assert stopped.final
+    assert [stage == "?" for stage in stopped.stages] == [False] * 60 + [True] * 60 + [False] * 60
+    whole = feed(states, [late, END])[-1]
+    assert (whole.final, whole.revision > stopped.revision, "?" in whole.stages) == (True, True, False)
+
+
+def test_labels_bring_revisions_for_30_days_and_can_be_taken_back():
+    states = States()
+    plain = feed(states, [START, *chunks(180), END])[-1]
+    changed, undone = feed(states, [tick(29 * DAY), labelled({5: "N3"}), labelled({5: "N3"}), labelled({5: None})])
+    assert (changed.stages[5], changed.labelled, undone.stages) == ("N3", [5], plain.stages)
+    assert plain.revision < changed.revision < undone.revision
+    (refusal,) = feed(states, [tick(30 * DAY), labelled({5: "N3"})])
+    assert "dropped after 30 days" in refusal.reason
+    assert states.parts("a") == []
+    assert feed(states, [START, *chunks(180), END])[-1].revision > undone.revision
+
+
+@pytest.mark.parametrize(
+    ("event", "reason"),
+    [
+        (chunks(5)[1].model_copy(update={"epochs": 4}), "bytes of samples"),
+        (chunks(5)[1].model_copy(update={"first_epoch": 400_000}), "reaches past"),
+        (chunks(5, signals=SIGNALS[::-1])[0], "other samples"),
+        (START.model_copy(update={"species": "rat"}), "another species"),
+        (START.model_copy(update={"user_id": "bo"}), "another user"),
+        (labelled({1: "NREM"}), "stages of a human"),
+        (RecordingEnd(recording_id="a", epochs=2), "fewer than have arrived"),
+    ],
+)
+def test_wrong_event_is_rejected_and_the_recording_goes_on(event, reason):
+    outputs = feed(States(), [START, chunks(5)[0], event, *chunks(90), END])
+    (refusal,) = (output for output in outputs if isinstance(output, Rejected))
+    assert refusal.event is event
+    assert reason in refusal.reason
+    assert outputs[-1].final
+
+
+def test_chunk_whose_start_never_comes_becomes_a_dead_letter():
+    states = States()
+    (letter,) = feed(states, [chunks(5)[0], tick(900)])
+    assert isinstance(letter, DeadLetter)
+    assert (letter.original_value, states.parts("a")) == (chunks(5)[0].encode(), [])
+
+
+def test_flat_recording_is_unscored_with_the_reason():
+    last = feed(States(), [START, *chunks(9, signals=[0 * rows for rows in SIGNALS]), END])[-1]
+    assert isinstance(last, PsgScores)
+    assert (set(last.stages), last.final) == ({"?"}, True)
+    assert "flat" in last.note

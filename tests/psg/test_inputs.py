@@ -1,0 +1,99 @@
+import edfio
+import numpy as np
+import pandas as pd
+import pytest
+
+from sleepstream.errors import InputError
+from sleepstream.events.psg import Channel
+from sleepstream.psg.channels import choose_channels, with_roles
+from sleepstream.psg.events import recording_events
+from sleepstream.psg.inputs import load_features, open_recording
+from sleepstream.psg.recording import Epochs, Recording
+
+
+def test_samples_of_every_shared_edf_and_bdf_equal_those_that_edfio_reads(shared_data):
+    paths = sorted((shared_data / "psg" / "edf").iterdir())
+    assert len(paths) == 14
+    for path in paths:
+        if "plus_d" in path.name:
+            continue
+        ours = open_recording(path)
+        theirs = (edfio.read_bdf if path.suffix == ".bdf" else edfio.read_edf)(path, header_encoding="latin-1").signals
+        for place in (0, len(theirs) // 2):
+            expected = theirs[place].data * {"V": 1e6, "mV": 1e3}.get(theirs[place].physical_dimension, 1)
+            assert ours.channels[place].rate_hz == pytest.approx(theirs[place].sampling_frequency)
+            found = ours.read(place, 3, len(expected) - 5)
+            np.testing.assert_allclose(found, expected[3:-2], atol=1e-4 * abs(expected).max(), err_msg=path.name)
+
+
+def test_gaps_of_a_discontinuous_edf_are_missing_samples(shared_data):
+    recording = open_recording(shared_data / "psg" / "edf" / "edfreader_plus_d.edf")
+    samples = recording.read(0, 0, round(recording.duration_s * 200))
+    assert recording.duration_s > 11
+    assert np.isfinite(samples).sum() == 11 * 200
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda data: data[:-1000], "truncated: it holds"),
+        (lambda data: data[:300], "truncated inside its header"),
+        (lambda data: b"", "has 0 bytes"),
+        (lambda data: data + b"x" * 7, "7 bytes more"),
+        (lambda data: b"PK" + data[2:], "not an EDF"),
+        (lambda data: data[:236] + b"many    " + data[244:], "number of records is 'many'"),
+        (lambda data: data[:244] + b"0       " + data[252:], "record duration is 0"),
+        (lambda data: data[:252] + b"9   " + data[256:], "does not fit its 9 signals"),
+        (lambda data: data[:640] + b"-32768  " + data[648:], "range of 'EEG' is empty"),
+    ],
+)
+def test_damaged_edf_is_refused_by_name_before_any_event(mouse_edf, damage, fault):
+    mouse_edf.write_bytes(damage(mouse_edf.read_bytes()))
+    with pytest.raises(InputError, match=fault):
+        recording_events(mouse_edf, recording_id="a", species="mouse")
+
+
+def test_epochs_at_a_fractional_rate_do_not_drift():
+    seconds = np.arange(int(305.1758 * 4000)) / 305.1758
+    blocks = Epochs(Recording.from_arrays({"EEG": seconds}, 305.1758), "mouse").blocks()
+    starts = np.concatenate([signals[0][:, 0] for _, signals in blocks])
+    np.testing.assert_allclose(starts, 4 * np.arange(999), atol=1 / 300)
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t"}, {"sep": " "}])
+def test_text_samples_with_a_gap_keep_their_times(tmp_path, style):
+    frame = pd.DataFrame({"Time": np.arange(1000) / 100, "EEG": np.arange(1000) + 0.5}).drop(range(200, 300))
+    (tmp_path / "a.txt").write_text("Exported today\n\n" + frame.to_csv(index=False, **style))
+    recording = open_recording(tmp_path / "a.txt")
+    assert [(each.name, each.rate_hz) for each in recording.channels] == [("EEG", 100)]
+    np.testing.assert_array_equal(recording.read(0, 199, 102), [199.5, *[np.nan] * 100, 300.5])
+
+
+def test_text_samples_without_times_need_a_rate_and_whole_rows(tmp_path):
+    (tmp_path / "a.csv").write_text("EEG,EMG\n1,2\n3,4\n")
+    with pytest.raises(InputError, match="--rate"):
+        open_recording(tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text("EEG,EMG\n1,2\n3")
+    with pytest.raises(InputError, match="truncated"):
+        open_recording(tmp_path / "a.csv", 100)
+
+
+def test_stage_columns_of_a_feature_table_are_not_features(tmp_path):
+    (tmp_path / "a.csv").write_text("onset_s,duration_s,stage,delta,emg\n0,4,1,2,3\n8,4,2,4,5\n")
+    features = load_features(tmp_path / "a.csv", "mouse")
+    assert features.names == ["eeg0.delta", "emg0.tone"]
+    np.testing.assert_allclose(np.exp(features.values), [[2, 3], [np.nan, np.nan], [4, 5]], rtol=1e-6)
+
+
+def test_of_a_full_montage_the_standard_derivations_are_chosen(shared_data):
+    layout = Epochs(open_recording(shared_data / "psg" / "edf" / "rsleep_nox_a1.edf"), "human").layout
+    chosen = [each.name for each in layout.channels if each.role in ("eeg", "eog", "ecg")]
+    assert chosen == ["C3-M2", "F3-M2", "O1-M2", "E1-M2", "E2-M1", "ECG"]
+
+
+def test_several_unnamed_channels_need_roles_and_one_is_the_eeg():
+    channels = [Channel(name=f"Channel{number}", rate_hz=500) for number in (1, 2)]
+    with pytest.raises(InputError, match="--channel"):
+        choose_channels(channels)
+    assert choose_channels(channels[:1])[0].role == "eeg"
+    assert list(choose_channels(with_roles(channels, {"channel2": "EEG"}))) == [1]

@@ -1,0 +1,78 @@
+"""Our own numerical code against the libraries that it stands in for."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import yasa
+from scipy import stats
+from sklearn import linear_model, metrics
+
+from sleepstream.psg.agreement import confusion, measures, paired_test
+from sleepstream.psg.classifier import fit_logistic
+from sleepstream.psg.fitted import Fitted
+from sleepstream.psg.hypnogram import Hypnogram
+from sleepstream.psg.inputs import load_features
+from sleepstream.psg.labels import read_labels
+from sleepstream.psg.statistics import sleep_statistics, transition_counts
+from sleepstream.psg.trees import yasa_forest
+from sleepstream.psg.yasa_prior import yasa_prior
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("channels", ["eeg", "eeg+eog+emg"])
+def test_trees_give_the_margins_of_lightgbm(channels):
+    forest, random = yasa_forest(channels), np.random.default_rng(0)
+    table = np.array([random.choice(cuts, 40) * random.normal(1, 0.01, 40) for cuts in forest.cuts], np.float32).T
+    classifier = joblib.load(Path(yasa.__file__).parent / "classifiers" / f"clf_{channels}_lgb_0.5.0.joblib")
+    expected = classifier.booster_.predict(table, raw_score=True, num_threads=1)
+    order = [list(classifier.classes_).index(stage) for stage in ("W", "N1", "N2", "N3", "R")]
+    np.testing.assert_allclose(forest.margins(table), expected[:, order], atol=1e-3)
+
+
+def test_prior_mostly_agrees_with_the_scorer_of_a_second_night(shared_data):
+    path = shared_data / "psg" / "scored" / "prerau.edf"
+    truth = read_labels(path.with_suffix(".hypnogram.csv")).to_hypnogram()
+    odds = yasa_prior(load_features(path, "human"), Fitted(), 0)
+    assert (np.array(truth.stage_names)[odds.argmax(axis=1)] == truth.stages).mean() > 0.85
+
+
+def test_statistics_of_the_shared_hypnograms_equal_those_of_yasa(shared_data):
+    names = {"TIB": "recording_min", "TST": "total_sleep_min", "SPT": "sleep_period_min", "SE": "sleep_efficiency_pct"}
+    names |= {"SME": "sleep_maintenance_pct", "WASO": "wake_after_onset_min", "SOL": "sleep_latency_min"}
+    names |= {"Lat_REM": "REM_latency_min", "REM": "REM_min", "%REM": "REM_pct", "N2": "N2_min", "NREM": "NREM_min"}
+    paths = sorted((shared_data / "psg" / "hypnograms").glob("*/*.csv"))
+    assert len(paths) == 85
+    for path in paths[::2]:
+        night = read_labels(path).to_hypnogram(4 if "mssv" in path.parts else 30)
+        stages = np.where(night.stages == "?", "UNS", night.stages).tolist()
+        theirs = yasa.Hypnogram(stages, n_stages=len(night.stage_names), freq=f"{night.epoch_s:g}s").sleep_statistics()
+        ours = sleep_statistics(night)
+        for name in names.keys() & theirs.keys():
+            found = np.nan if ours[names[name]] is None else ours[names[name]]
+            assert found == pytest.approx(theirs[name], abs=1e-3, nan_ok=True), (path.name, name)
+
+
+def test_transitions_do_not_reach_across_an_unscored_epoch():
+    counts = transition_counts(Hypnogram.of(["W", "NREM", "NREM", "?", "REM", "W"], 4))
+    assert counts.to_numpy().tolist() == [[0, 1, 0], [0, 0, 0], [1, 0, 0]]
+
+
+def test_logistic_regression_finds_the_weights_of_scikit_learn():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(200, 5)).astype(np.float32)
+    classes = (inputs[:, :3] + random.normal(size=(200, 3))).argmax(axis=1)
+    theirs = linear_model.LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(inputs, classes).coef_
+    np.testing.assert_allclose(fit_logistic(inputs, np.eye(3)[classes], np.zeros((200, 3)), 2).T, theirs, atol=0.01)
+
+
+def test_kappa_f_and_t_equal_those_of_scikit_learn_and_scipy():
+    random, stages = np.random.default_rng(0), ["W", "NREM", "REM"]
+    one, other = random.choice(stages, 300), random.choice([*stages, "?"], 300)
+    found = measures(confusion(one, other, stages), stages)
+    assert found["kappa"] == pytest.approx(metrics.cohen_kappa_score(one, other))
+    assert found["F_REM"] == pytest.approx(metrics.f1_score(one, other, labels=["REM"], average="macro"))
+    ours, theirs = paired_test([3, 4, 8], [1, 3, 5]), stats.ttest_rel([3, 4, 8], [1, 3, 5])
+    assert (ours["t"], ours["p"], ours["g"]) == pytest.approx((theirs.statistic, theirs.pvalue, 2 / 5.5**0.5 * 0.8))
