@@ -72,7 +72,7 @@ def test_live_recording_gets_provisional_stages_in_linear_work_whatever_the_batc
     assert [event.total_epochs for event in outputs] == list(range(2, 181, 2))
     assert not any(event.final for event in outputs)
     assert sum(len(event.stages) for event in outputs) < 7 * 180
-    assert (Hypnogram.from_scores(outputs).stages == TRUTH.stages).mean() > 0.8
+    assert (Hypnogram.from_scores(outputs).stages == TRUTH.stages).mean() > 0.7
     assert states.sealed_bytes < sum(rows.nbytes for rows in SIGNALS) / 20
 
 

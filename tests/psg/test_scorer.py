@@ -149,3 +149,10 @@ def test_wake_to_rem_is_scored_only_when_allowed(mouse):
         stages = Scorer(RuleSettings(allow_wake_to_rem=allowed)).score(features).stages.tolist()
         assert (("W", "REM") in itertools.pairwise(stages)) == allowed
         assert np.mean(stages == mouse[1].stages[order]) > 0.95
+
+
+@pytest.mark.parametrize("stage", ["W", "NREM"])
+def test_minutes_of_one_state_are_not_split_into_several(mouse, stage):
+    kept = np.repeat(mouse[1].stages == stage, EPOCH)
+    night = Scorer().score(features_of({name: signal[kept] for name, signal in mouse[0].items()}))
+    assert set(night.stages) == {stage}

@@ -73,6 +73,8 @@ def _training_set(prior: Floats | None, chain: Chain) -> tuple[Ints, Floats, flo
     guessed = np.flatnonzero(chain.scorable & (chain.given < 0))
     guessed = np.random.default_rng(0).permutation(guessed[spaced(len(guessed), _GUESSED_EPOCHS)])
     guesses = chain.smooth(_PRIOR_AS_GUESS * prior)[guessed]
+    # Beside real labels, only confident guesses help.
+    guesses **= 3 - 2 * lacking.min()
     worth = _ENOUGH_LABELS + (_GUESSES_WORTH - _ENOUGH_LABELS) * lacking.min()
     guesses *= lacking * np.minimum(1, worth / (guesses.sum(axis=0) + 1e-9))
     return np.r_[labelled, guessed], np.vstack([targets, guesses]), float(lacking.mean())

@@ -134,7 +134,7 @@ def _spectral_measures(rows: Floats, channel: Channel, *, human: bool) -> Measur
     found = dict(zip(bands, _log(_densities(density, tuple(bands.values()), step_hz)).T, strict=True))
     found["power"] = _log(_densities(density, (PASS_BAND_HZ,), step_hz)[:, 0])
     if channel.role == "eeg":
-        coarse = _densities(density, tuple(pairwise((2, 8, 16, *np.linspace(17, top_hz, 4)))), step_hz)
+        coarse = _densities(density, tuple(pairwise((2, 8, *np.linspace(16, top_hz, 4)))), step_hz)
         found["_colour"] = coarse.max(axis=1) / coarse.min(axis=1)
         decibels = _log(_densities(density, _DISPLAY_BANDS, step_hz)) * (10 / np.log(10))
         decibels[:, int(top_hz / SPECTRUM_STEP_HZ) :] = np.nan

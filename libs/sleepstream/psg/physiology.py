@@ -9,6 +9,8 @@ from sleepstream.psg.species import Floats
 # Where W, NREM and REM lie between the low (-1) and the high (+1) group of epochs.
 _ACTIVITY = np.array([1, -1, -1.3])
 _SLOW_WAVES = np.array([-1, 1, -1])
+# Groups that are closer than a factor of 2 in power are probably one.
+_DISTINCT = float(np.log(2))
 
 
 def physiology_prior(features: Features, fitted: Fitted) -> Floats | None:
@@ -33,14 +35,19 @@ def physiology_prior(features: Features, fitted: Fitted) -> Floats | None:
     if delta is None:
         return None
     slow = delta if spindles is None or features.species == "pigeon" else (delta + spindles) / 2
-    slow = _between_groups(slow if gamma is None else slow - gamma, fitted, "slow", features.epoch_s)
+    slow = _steadied(slow if gamma is None else slow - gamma, features.epoch_s)
+    groups = fitted.once("physiology.slow", lambda: _groups(slow))
+    (single,) = fitted.once("physiology.single", lambda: [_single_state(features, groups[1] - groups[0])])
+    slow = _between(slow, groups) if not single else np.full(len(features), single)
     odds = 2 * slow[:, None] * _SLOW_WAVES
     activity = mean_of("tone", "emg", "tone", "size", "emg")
     activity = mean_of("movement", "movement", "jerk") if activity is None else activity
+    if single:
+        return np.asarray(odds - (0, 0, 4))
     if activity is not None:
-        odds += 2 * (
-            _between_groups(activity, fitted, "activity", features.epoch_s)[:, None] * _ACTIVITY - _ACTIVITY**2 / 2
-        )
+        steady = _steadied(activity, features.epoch_s)
+        level = _between(steady, fitted.once("physiology.activity", lambda: _groups(steady)))
+        odds += 2 * (level[:, None] * _ACTIVITY - _ACTIVITY**2 / 2)
     odds[:, 2] -= 1
     if theta is not None and features.species != "pigeon":
         ratio = _steadied(theta - delta, features.epoch_s)
@@ -57,20 +64,30 @@ def _steadied(values: Floats, epoch_s: float) -> Floats:
     return window_mean(values[:, None], (1, 3, 1), 1)[:, 0] if epoch_s < 8 else values
 
 
-def _between_groups(values: Floats, fitted: Fitted, name: str, epoch_s: float) -> Floats:
-    """Split the epochs into a low and a high group by Otsu's method, and put their means at -1 and +1."""
-    values = _steadied(values, epoch_s)
+def _groups(values: Floats) -> list[float]:
+    """The means of a low and a high group of epochs, split by Otsu's method."""
+    ordered = np.sort(values[~np.isnan(values)]).astype(float)
+    ordered = ordered[len(ordered) // 100 : len(ordered) - len(ordered) // 100]
+    if len(ordered) < 2:
+        return [0, 0]
+    below = np.arange(1, len(ordered))
+    low, high = np.cumsum(ordered)[:-1] / below, np.cumsum(ordered[::-1])[-2::-1] / below[::-1]
+    best = np.argmax(below * below[::-1] * (high - low) ** 2)
+    return [low[best], high[best]]
 
-    def means() -> list[float]:
-        ordered = np.sort(values[~np.isnan(values)]).astype(float)
-        ordered = ordered[len(ordered) // 100 : len(ordered) - len(ordered) // 100]
-        if len(ordered) < 2:
-            return [0, 0]
-        below = np.arange(1, len(ordered))
-        low, high = np.cumsum(ordered)[:-1] / below, np.cumsum(ordered[::-1])[-2::-1] / below[::-1]
-        best = np.argmax(below * below[::-1] * (high - low) ** 2)
-        return [low[best], high[best]]
 
-    low, high = fitted.once(f"physiology.{name}.groups", means)
-    # Groups that are closer than a factor of 2 in power are probably one, and tell little.
-    return np.asarray(np.nan_to_num((values - (low + high) / 2) / max((high - low) / 2, 0.35)).clip(-2, 2))
+def _between(values: Floats, groups: Floats) -> Floats:
+    """On a scale where the groups lie at -1 and +1."""
+    return np.asarray(np.nan_to_num((values - groups.mean()) / (max(groups[1] - groups[0], _DISTINCT) / 2)).clip(-2, 2))
+
+
+def _single_state(features: Features, separation: float) -> int:
+    """0 for a recording with both sleep and wake; else +1 if it is all NREM, and -1 if it is all wake.
+
+    Splitting minutes of unbroken wake in two would invent sleep. Its spectrum's slope, which no gain changes, decides.
+    """
+    eeg = next(measures for slot, measures in features.slots.items() if role_of(slot) == "eeg")
+    if separation >= _DISTINCT or len(features) * features.epoch_s > 3600 or not {"_colour", "gamma"} <= eeg.keys():
+        return 0
+    delta, theta, gamma = quantiles(features.values[:, [eeg["delta"], eeg["theta"], eeg["gamma"]]], (0.5,))[0]
+    return 1 if delta - gamma > np.log(50) and delta > theta else -1

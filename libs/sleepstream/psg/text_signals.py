@@ -14,7 +14,8 @@ from sleepstream.files.table import column_name, read_text
 from sleepstream.psg.recording import Recording
 from sleepstream.psg.species import MAX_DAYS, Floats
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|na|", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|n/?a|-?inf|", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]?([uµμm]?V|m?s|g|°C|)[)\]]?")
 _TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_sec", "timestamp"], 1.0) | {
     "time_ms": 1e-3
 }
@@ -79,9 +80,11 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 
     for number, line in enumerate(lines):
         if separator := next(separators(line), None):
-            above = next((earlier for earlier in reversed(lines[:number]) if earlier.strip(",;|\t \n")), "")
             count = len(_cells(line, separator))
-            names = _cells(above.lstrip("#"), separator)
+            earlier = (_cells(each.lstrip("#"), separator) for each in reversed(lines[:number]))
+            names = next((cells for cells in earlier if not all(map(_UNIT.fullmatch, cells))), [])
+            if len(names) >= count and any(name and _NUMBER.fullmatch(name) for name in names):
+                raise InputError(f"{path.name}: a row above line {number + 1} mixes numbers and text")
             if len(names) == 1 and count == 2 and separator == ",":
                 raise InputError(f"{path.name}, line {number + 1}: one heading, but two cells or a decimal comma")
             names = names if len(names) >= count and any(names) else [""] * count
@@ -90,7 +93,7 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 for place, name in enumerate(names)
             ]
             return number, separator.replace(r"\|", "|"), unique
-    raise InputError(f"{path.name} is neither EDF nor BDF, and its first 200 lines hold no row of numbers")
+    raise InputError(f"{path.name} is not EDF or BDF, and as text it has no row of nothing but samples")
 
 
 def _places(path: Path, seconds: Floats, rate_hz: float | None) -> tuple[float, np.ndarray]:
