@@ -94,7 +94,10 @@ def test_day_sleeper_gets_no_time_from_a_model_of_night_sleepers():
         assert not any(served(simulated_model(), day_sleep))
 
 
-def test_advice_gains_more_than_the_other_recommenders_on_known_effects():
-    shares = simulated_gains(users=500, days=14, seed=3, test_users=300)["share_of_best"]
-    best_other = max(shares[name] for name in ("linear model", "best neighbourhood", "best day"))
-    assert min(shares["served advice"], shares["network gradient"]) > best_other > 0
+def test_on_known_effects_the_network_beats_the_other_recommenders_and_served_gains_come_true():
+    found = simulated_gains(users=500, days=14, seed=3, test_users=300)
+    gain, claimed = found["gain"], sum(step["claimed_gain"] for step in found["served_steps"].values())
+    assert gain["network gradient"] > 1.2 * max(
+        gain[name] for name in ("linear model", "best neighbourhood", "best day")
+    )
+    assert gain["served advice"] > max(0.7 * claimed, 0.05)
