@@ -33,9 +33,13 @@ def write_scores(connection: Connection, batch: Sequence[tuple[PsgScores, float]
 
 
 def latest_revision(engine: Engine, recording_id: str) -> int | None:
+    """A final revision counts only once all its parts have arrived."""
+    columns = psg_scores.c
+    whole = func.sum(columns.end_epoch - columns.first_epoch) >= func.max(columns.total_epochs)
+    query = select(columns.revision).where(columns.recording_id == recording_id)
+    query = query.group_by(columns.revision, columns.final).having(~columns.final | whole)
     with engine.connect() as connection:
-        query = select(func.max(psg_scores.c.revision)).where(psg_scores.c.recording_id == recording_id)
-        revision: int | None = connection.scalar(query)
+        revision: int | None = connection.scalar(query.order_by(columns.revision.desc()).limit(1))
     return revision
 
 
