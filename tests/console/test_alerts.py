@@ -59,7 +59,10 @@ def test_live_changes_disturb_neither_typing_nor_a_focused_row(console, kafka, n
     expect(console.rows("Alerts").last).to_contain_text("night shift")
     expect(listed).to_have_text([middle.user_id, low.user_id])
     expect(listed.last).to_be_focused()
-    console.button("Show changes").press("Enter")
+    for _ in range(3):
+        page.keyboard.press("Shift+Tab")
+    expect(console.button("Show changes")).to_be_focused()
+    page.keyboard.press("Enter")
     expect(listed).to_have_text([high.user_id, middle.user_id, low.user_id])
 
     listed.last.press("Enter")

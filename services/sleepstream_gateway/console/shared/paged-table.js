@@ -24,6 +24,7 @@ export class PagedTable {
     this.#table = table(name, columns, []);
     const release = () => setTimeout(() => this.#held.firstChild && this.#draw());
     this.#table.addEventListener("focusout", release);
+    this.#held.addEventListener("focusout", release);
     this.#table.addEventListener("pointerleave", release);
     fill(this.#empty, options.empty);
     const bar = h("div", { class: "table-bar" }, this.#summary, this.#held);
@@ -84,7 +85,8 @@ export class PagedTable {
     const moved = rows.size !== body.rows.length || [...rows.values()].some((row, index) => row !== body.rows[index]);
     // On a touch screen, `:hover` stays on whatever was last touched.
     const pointed = body.matches(":hover") && matchMedia("(hover: hover)").matches;
-    if (moved && !asked && (pointed || body.contains(document.activeElement))) {
+    const focused = [body, this.#held].some((part) => part.contains(document.activeElement));
+    if (moved && !asked && (pointed || focused)) {
       for (const [key, row] of this.#rows) row.classList.toggle("gone", !rows.has(key));
       const onclick = () => {
         this.#draw(true);
