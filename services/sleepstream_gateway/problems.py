@@ -39,4 +39,4 @@ _ANSWERS: dict[type[Exception], tuple[int, Callable[[Any], str]]] = {
     PoolTimeoutError: (503, lambda _: "The database is too busy"),
     SleepstreamError: (503, str),
 }
-REFUSALS = (HTTPException, *_ANSWERS)
+REFUSALS: tuple[type[Exception], ...] = (HTTPException, *_ANSWERS)

@@ -136,7 +136,7 @@ def test_changing_the_configured_key_ends_the_old_one(tmp_path):
         GatewaySettings(api_key="short")
 
 
-def test_key_over_its_rate_gets_429_while_others_are_served(start_service, settings):
+def test_key_over_its_rate_gets_429_alone_and_stopping_ends_streams_cleanly(start_service, settings):
     gateway = start_service("gateway", requests_per_second=5)
     with httpx.Client(base_url=gateway.url, trust_env=False) as http:
         admin = {"Authorization": f"Bearer {settings.admin_key()}"}
@@ -144,10 +144,6 @@ def test_key_over_its_rate_gets_429_while_others_are_served(start_service, setti
         assert 429 in [http.get("/v1/session", headers=admin).status_code for _ in range(20)]
         assert http.get("/v1/session", headers={"Authorization": f"Bearer {other}"}).status_code == 200
         eventually(lambda: http.get("/v1/session", headers=admin).status_code == 200, timeout_s=5)
-
-
-def test_gateway_ends_its_streams_and_exits_cleanly_when_asked_to_stop(start_service, settings):
-    gateway = start_service("gateway")
     with HttpClient(gateway.url, settings.admin_key()) as client, client.stream() as results:
         gateway.process.terminate()
         with pytest.raises(UnavailableError, match="closed the stream"):

@@ -1,4 +1,5 @@
 import json
+import signal
 from datetime import UTC, datetime, timedelta
 
 import httpx
@@ -100,11 +101,11 @@ def test_while_kafka_is_away_the_answer_is_503_and_afterwards_202(tmp_path):
             gateway.wait_until_ready()
             headers = {"Authorization": f"Bearer {settings.admin_key()}"}
             with httpx.Client(base_url=gateway.url, headers=headers, trust_env=False, timeout=30) as http:
-                broker.stop()
+                broker.child.process.send_signal(signal.SIGSTOP)
                 refused = http.post("/v1/diary-events", content=entry("ada").encode())
                 assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
                 assert [http.get(path).status_code for path in ("/readyz", "/healthz", "/v1/alerts")] == [503, 200, 200]
-                broker.start()
+                broker.child.process.send_signal(signal.SIGCONT)
                 eventually(lambda: http.post("/v1/diary-events", content=entry("bo").encode()).status_code == 202)
             assert entry("bo") in read_all(settings, DiaryEntry)
         finally:

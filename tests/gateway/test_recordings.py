@@ -4,8 +4,8 @@ import pytest
 
 from sleepstream.client.http import HttpClient, PartlyRefusedError, RefusedError
 from sleepstream.events.psg import PsgLabels
-from tests.store.events import chunk, scores, start
-from tests.support import eventually
+from tests.store.events import chunk, entry, scores, start, visit
+from tests.support import eventually, read_all
 
 
 def write_edf(path, seed=0, seconds=600):
@@ -109,3 +109,21 @@ def test_label_on_the_running_platform_comes_back_in_the_next_revision(platform,
         eventually(lambda: client.scores(user, after_revision=before.revision).revision > before.revision)
         after = client.scores(user)
     assert (after.stages[5], after.labelled) == (stage, [5])
+
+
+def test_erasing_a_user_reaches_every_services_changelog_their_recordings_included(platform, user, tmp_path):
+    def services_with_state():
+        return {
+            service
+            for service in ("diary", "dropout", "scoring")
+            for key, value in {r.key: r.value for r in read_all(platform.settings, f"{service}-changelog")}.items()
+            if user.encode() in key + (value or b"") and value is not None
+        }
+
+    with HttpClient.from_settings(platform.settings) as client:
+        client.upload(write_edf(tmp_path / "a.edf", seconds=120), "mouse", recording_id=f"of-{user}", user_id=user)
+        client.publish([entry(user, quality=1), visit(user)])
+        eventually(lambda: len(services_with_state()) == 3)
+        client.erase_user(user)
+        eventually(lambda: not services_with_state())
+        assert list(client.recordings(user)) == list(client.predictions(user)) == []
