@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from sleepstream.cli import app
 from sleepstream.errors import InputError
+from sleepstream.psg.events import recording_events
 from sleepstream.psg.export import write_hypnogram
 
 
@@ -74,3 +75,28 @@ scorer.Scorer().score(features.extract_features(recording.Epochs(simulate.simula
 sys.exit(bool({"sklearn", "yasa", "lightgbm", "mne", "matplotlib"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_labels_of_4_s_set_the_epoch_of_a_rat_in_the_command_and_in_the_stream(mouse_edf, tmp_path):
+    labels = tmp_path / "labels.csv"
+    labels.write_text("onset_s,duration_s,stage\n4,4,W\n400,4,NREM\n")
+    psg("score", mouse_edf, "--species", "rat", "--labels", labels, "--out", tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv").query("labelled == 1")["onset_s"].tolist() == [4, 400]
+    assert next(recording_events(mouse_edf, recording_id="a", species="rat", labels=labels)).epoch_s == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "fault"),
+    [
+        ("gone.edf", None, "No such file"),
+        ("", None, "Is a directory"),
+        ("a.csv", "", "is empty"),
+        ("a.csv", "onset_s,duration_s,stage\n", "has no rows|holds no stages"),
+    ],
+)
+@pytest.mark.parametrize("command", [["score", "--species", "rat"], ["export"]])
+def test_missing_or_empty_input_is_named(tmp_path, name, content, fault, command):
+    if content is not None:
+        (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=fault):
+        psg(*command, tmp_path / name, "--out", tmp_path / "out.csv")

@@ -21,7 +21,8 @@ _SpeciesName = Literal["human", "mouse", "rat", "pigeon"]
 _RECORDING = "EDF, BDF, samples as delimited text, or a table of per-epoch features."
 SpeciesOption = Annotated[_SpeciesName, typer.Option("--species", case_sensitive=False)]
 Epoch = Annotated[
-    float | None, typer.Option("--epoch", metavar="SECONDS", help="Default: human 30, mouse 4, rat 10, pigeon 4.")
+    float | None,
+    typer.Option("--epoch", metavar="SECONDS", help="Default: that of the labels, or human 30, rat 10, others 4."),
 ]
 Roles = Annotated[
     list[str] | None,
@@ -76,14 +77,10 @@ def score(
 ) -> None:
     """Give each epoch a stage and a confidence, from a few labels or none."""
     from sleepstream.psg.export import write_hypnogram
-    from sleepstream.psg.inputs import load_features
 
     refuse_overwriting([out, plot], [recording, labels, model])
     scorer = _scorer(model, min_bout, forbid, allow_wake_to_rem)
-    features = load_features(
-        recording, species, epoch_s=epoch, roles=pairs(channel), rate_hz=rate, columns=pairs(column), start=start
-    )
-    given = _labels_for(features, labels, codes, column) if labels else {}
+    features, given = _load(recording, labels, species, epoch, channel, rate, codes, column, start)
     hypnogram = scorer.score(features, given)
     if plot:
         from sleepstream.psg.plots import write_plot
@@ -211,13 +208,9 @@ def stats(
 
     night = _hypnogram(hypnogram, epoch, codes, start, column)
     if recording:
-        from sleepstream.psg.inputs import load_features
-
         species: _SpeciesName = "mouse" if "NREM" in night.stage_names else "human"
-        features = load_features(
-            recording, species, epoch_s=night.epoch_s, roles=pairs(channel), rate_hz=rate, start=start
-        )
-        aligned = Hypnogram.from_labels(_labels_for(features, hypnogram, codes, column), len(features), night.epoch_s)
+        features, stages = _load(recording, hypnogram, species, night.epoch_s, channel, rate, codes, column, start)
+        aligned = Hypnogram.from_labels(stages, len(features), night.epoch_s)
         night = replace(aligned, started_at=features.started_at, spectrum=features.spectrum)
     results = all_statistics(night, lights_on.hour + lights_on.minute / 60 if lights_on else None, light_hours)
     if out:
@@ -267,11 +260,28 @@ def _hypnogram(
     return read_labels(path, codes=codes, columns=pairs(column)).to_hypnogram(epoch, start)
 
 
-def _labels_for(features: "Features", path: Path, codes: str | None, column: list[str] | None) -> "Labels":
+def _load(
+    recording: Path,
+    labels: Path | None,
+    species: _SpeciesName,
+    epoch: float | None,
+    channel: list[str] | None,
+    rate: float | None,
+    codes: str | None,
+    column: list[str] | None,
+    start: datetime | None = None,
+) -> tuple["Features", "Labels"]:
+    from sleepstream.psg.inputs import load_features
     from sleepstream.psg.labels import read_labels
 
-    intervals = read_labels(path, codes=codes, columns=pairs(column))
-    return intervals.for_recording(features.species, features.epoch_s, len(features), features.started_at)
+    columns, roles = pairs(column), pairs(channel)
+    scored = read_labels(labels, codes=codes, columns=columns) if labels else None
+    features = load_features(
+        recording, species, epoch_s=epoch, roles=roles, rate_hz=rate, columns=columns, start=start, labels=scored
+    )
+    return features, scored.for_recording(
+        species, features.epoch_s, len(features), features.started_at
+    ) if scored else {}
 
 
 def _scored(
@@ -284,16 +294,9 @@ def _scored(
     codes: str | None,
     column: list[str] | None,
 ) -> list[tuple["Features", "Labels"]]:
-    from sleepstream.psg.inputs import default_labels, load_features
+    from sleepstream.psg.inputs import default_labels
 
     if labels and len(labels) != len(recordings):
         raise InputError(f"There are {len(recordings)} recordings and {len(labels)} --labels; give one for each")
-    scored = []
-    for recording, path in zip(
-        recordings, labels or [default_labels(path, pairs(column)) for path in recordings], strict=True
-    ):
-        features = load_features(
-            recording, species, epoch_s=epoch, roles=pairs(channel), rate_hz=rate, columns=pairs(column)
-        )
-        scored.append((features, _labels_for(features, path, codes, column)))
-    return scored
+    paths = zip(recordings, labels or [default_labels(path, pairs(column)) for path in recordings], strict=True)
+    return [_load(recording, path, species, epoch, channel, rate, codes, column) for recording, path in paths]

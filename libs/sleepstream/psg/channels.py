@@ -12,11 +12,9 @@ MIN_WAVEFORM_HZ = 40
 _MAX_CHOSEN: dict[Role, int] = {"eeg": 3, "eog": 2, "emg": 2, "ecg": 1, "temperature": 1, "movement": 3}
 _SITE = r"(?<![a-z\d])(fp|af|ft|fc|tp|cp|po|f|c|t|p|o)(z|[1-9]|10)(?![\d]|[b-ln-z])"
 _PATTERNS: list[tuple[Role, str]] = [
-    (
-        "ignore",
-        r"imp[eé]d|\bimp\b|leg|jambe|\btib|^(emg )?[lr]at\d?(-[lr]at\d)?$|plm|resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth",
-    ),
-    ("ignore", r"thor|chest|abd|pulse|status|trig|marker|event|batter|light|audio|press|\bpos(?!t)|stage|hypno|label"),
+    ("ignore", r"imp[eé]d|\bimp\b|leg|jambe|\btib|^(emg )?[lr]at\d?(-[lr]at\d)?$|plm"),
+    ("ignore", r"resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth|thor|chest|abd|pulse|press|\bpos(?!t)"),
+    ("ignore", r"status|trig|marker|event|batter|light|audio|stage|hypno|label"),
     ("eog", r"eog|eye|\b[lr]oc|\be[12](?!\d)"),
     ("emg", r"emg|chin|ment(al|on)|neck|nuch|muscle|kinn"),
     ("ecg", r"e[ck]g"),

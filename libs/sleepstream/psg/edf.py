@@ -189,7 +189,7 @@ class EdfFile:
         raw = raw[skipped * self._width : (skipped + count) * self._width]
         if self._width == 2:
             return raw.view("<i2")
-        return np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))).view("<i4")[:, 0] >> 8
+        return np.asarray(np.pad(raw.reshape(-1, 3), ((0, 0), (1, 0))).view("<i4")[:, 0] >> 8)
 
     def _annotation_records(self, *, every_signal: bool = False) -> Iterator[bytes]:
         signals = [signal for signal in self._signals if signal.is_annotations]

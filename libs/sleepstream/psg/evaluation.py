@@ -35,7 +35,7 @@ class Trial(NamedTuple):
 
     @property
     def held_out(self) -> Mask:
-        return ~np.asarray(self.scored.labelled) & (self.truth.stages != "?")
+        return np.asarray(~np.asarray(self.scored.labelled) & (self.truth.stages != "?"))
 
 
 def _merged(stages: np.ndarray, scheme: Mapping[Stage, Stage]) -> np.ndarray:
@@ -67,7 +67,7 @@ class Study:
 
         def compared(summary: dict[str, Any]) -> dict[str, Any]:
             ours, theirs = (pd.DataFrame(each["units"], dtype=float) for each in (summary, standard))
-            shared = ours.columns.intersection(theirs.columns) if len(ours) == len(theirs) else []
+            shared = ours.columns.intersection(theirs.columns)
             return summary | {"against_standard": {name: paired_test(ours[name], theirs[name]) for name in shared}}
 
         curve = sorted({*(sizes or _SIZES.get(first.species, _RODENT_SIZES)), size})

@@ -35,9 +35,11 @@ def recording_events(
 
     `labels` is a label file, which `codes` and `columns` describe, or stages by epoch number.
     """
-    epochs = Epochs(open_recording(path, rate_hz), species, epoch_s, roles)
     if isinstance(labels, Path):
         scored = read_labels(labels, codes=codes, columns=columns)
+        epoch_s = scored.scored_epoch_s(species) if epoch_s is None else epoch_s
+    epochs = Epochs(open_recording(path, rate_hz), species, epoch_s, roles)
+    if isinstance(labels, Path):
         labels = scored.for_recording(species, epochs.layout.epoch_s, epochs.count, epochs.recording.started_at)
     return epoch_events(epochs, recording_id=recording_id, user_id=user_id, labels=labels or {})
 

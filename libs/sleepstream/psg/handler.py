@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 import numpy as np
 
 from sleepstream.errors import InputError
-from sleepstream.events.base import derive_id
+from sleepstream.events.base import RecordingEvent, derive_id
 from sleepstream.events.platform import DeadLetter, ModelPublished, Tick
 from sleepstream.events.psg import (
     Layout,
     PsgLabels,
     PsgScores,
     RecordingEnd,
-    RecordingEvent,
     RecordingStart,
     SignalChunk,
 )
@@ -34,8 +33,8 @@ _EPOCHS_PER_EVENT = 4096
 _MEASURED_AT_ONCE_BYTES = 2**21
 # Refitting whenever the recording has grown by this factor costs, over a night, a fixed multiple of the final pass.
 _REFIT_GROWTH = 1.5
-_CONTEXT_EPOCHS = 16
-_REVISED_EPOCHS = 4
+_CONTEXT_EPOCHS = 8
+_REVISED_EPOCHS = 3
 
 Measured = tuple[list[str], Floats]
 
@@ -266,7 +265,7 @@ def _measure_together(states: States, batch: Sequence[Received]) -> dict[int, Me
                     groups[described].append((place, chunk_signals(layout_of(described), event)))
             except InputError:
                 continue  # It is refused when its turn comes.
-    measured = {}
+    measured: dict[int, Measured] = {}
     for described, chunks in groups.items():
         rounds = np.cumsum([sum(rows.nbytes for rows in signals) for _, signals in chunks]) // _MEASURED_AT_ONCE_BYTES
         for together in np.split(np.arange(len(chunks)), np.flatnonzero(np.diff(rounds)) + 1):

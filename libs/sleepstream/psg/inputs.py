@@ -16,6 +16,7 @@ from sleepstream.files.cells import numbers, numbers_where_possible
 from sleepstream.files.table import column_name, read_table
 from sleepstream.psg.edf import EdfFile, is_edf
 from sleepstream.psg.features import Features, extract_features
+from sleepstream.psg.intervals import Intervals
 from sleepstream.psg.recording import Epochs, Recording
 from sleepstream.psg.species import epoch_length, max_epochs
 from sleepstream.psg.text_signals import read_text_signals
@@ -37,11 +38,16 @@ def load_features(
     rate_hz: float | None = None,
     columns: Mapping[str, str] | None = None,
     start: datetime | None = None,
+    labels: Intervals | None = None,
 ) -> Features:
-    """The features of a recording file, or those in a table that has the columns `onset_s` and `duration_s`."""
+    """The features of a recording file, or those in a table that has the columns `onset_s` and `duration_s`.
+
+    Without `epoch_s`, a recording is cut into the epochs that its `labels` were scored in.
+    """
     if is_feature_table(path, columns):
         features = _read_feature_table(path, species, epoch_s, columns if _maps(path, columns) else None)
     else:
+        epoch_s = labels.scored_epoch_s(species) if labels and epoch_s is None else epoch_s
         features = extract_features(Epochs(open_recording(path, rate_hz), species, epoch_s, roles))
     return replace(features, started_at=start) if start else features
 
@@ -70,7 +76,7 @@ def _headings(path: Path) -> set[str]:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             head = file.read(2**14).replace(b"\0", b"").decode(errors="ignore")
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     return {column_name(cell) for cell in [*re.split(r"[,;\t|\r\n]", head), *head.split()]}
 
 

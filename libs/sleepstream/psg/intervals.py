@@ -48,6 +48,16 @@ class Intervals:
         check_labels(labels, species)
         return labels
 
+    def scored_epoch_s(self, species: Species) -> float:
+        """The species' usual epoch length, unless the labels fit only another common one."""
+        usual = epoch_length(species, None)
+        if self.onsets_s is None or self.durations_s is None or not len(self.stages):
+            return usual
+        # The last label often stops short, with the recording.
+        bounds = np.r_[self.onsets_s, np.sort(self.onsets_s + np.nan_to_num(self.durations_s))[:-1]]
+        sizes = (usual, 20) if species == "human" else (usual, 10, 4, 5, 2.5)
+        return next((size for size in sizes if np.allclose(bounds, np.rint(bounds / size) * size, 0, _SLACK_S)), usual)
+
     def to_hypnogram(self, epoch_s: float | None = None, start: datetime | None = None) -> Hypnogram:
         """On epochs of the given length, or else of the longest that fits the labels' own boundaries."""
         if not len(self.stages):

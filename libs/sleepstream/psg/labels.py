@@ -94,7 +94,7 @@ def _listed(table: Table, column: str, codes: Mapping[str, str]) -> Intervals:
         )
     elif len(stages) and (gaps := stages.index.to_series().diff() > 1).any():
         raise InputError(
-            f"{table.path.name}, line {gaps.idxmax() - 1}: an empty line in a list of epochs; write ? or drop it"
+            f"{table.path.name}, line {gaps.index[gaps][0] - 1}: an empty line in a list of epochs; write ? or drop it"
         )
     return Intervals(table.path.name, stages.to_numpy("U4"))
 
@@ -103,7 +103,7 @@ def _from_table(table: Table, column: str, codes: str | None) -> Intervals:
     known = parse_codes(codes or _sidecar_levels(table.path, column))
     onset = next((name for name in _ONSET_HEADINGS if name in table), None)
     if onset is None:
-        if others := [name for name in table.frame if name not in (column, "epoch")]:
+        if others := [name for name in table.frame.columns if name not in (column, "epoch")]:
             raise InputError(
                 f"{table.path.name} has no column named onset_s (found: {', '.join(others)[:200]}). "
                 "Map yours with --column onset_s=YOURS."
@@ -116,7 +116,7 @@ def _from_table(table: Table, column: str, codes: str | None) -> Intervals:
     if cells.str.contains(r"\d[./-]\d\d?[./-]\d+[ T]\d").any():
         moments = timestamps(table, onset)
         # The clock as written, since an EDF's start has no zone either.
-        offset = re.search(r":\d\d(?:\.\d+)?\s*([+-])(\d\d):?(\d\d)$", cells[moments.idxmin()])
+        offset = re.search(r":\d\d(?:\.\d+)?\s*([+-])(\d\d):?(\d\d)$", cells.iloc[moments.argmin()])
         shift = (
             timedelta(hours=int(offset[1] + offset[2]), minutes=int(offset[1] + offset[3])) if offset else timedelta()
         )

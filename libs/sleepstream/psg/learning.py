@@ -46,7 +46,8 @@ def learnt_odds(points: Floats, prior: Floats | None, chain: Chain, fitted: Fitt
     if "weights" in fitted:
         # New epochs may be of a stage that has not come yet, which only the prior knows.
         odds = offsets + predict(points, fitted) + fitted["shares"]
-        return odds + 0.7 * fitted["guessed"] * (offsets * (_PRIOR_AS_GUESS / _PRIOR_AS_OFFSET) - odds)
+        guesses = offsets * (_PRIOR_AS_GUESS / _PRIOR_AS_OFFSET)
+        return np.asarray(odds + 0.7 * fitted["guessed"] * (guesses - odds))
     rows, targets, guessed_share = _training_set(prior, chain)
     fitted |= train(points, rows, balanced(targets), offsets)
     fitted.once("guessed", lambda: [guessed_share])

@@ -19,7 +19,7 @@ Measures = dict[str, Floats]
 _TOP_HZ = 100
 _EEG_EDGES_HZ = (0.5, 1.5, 2.5, 4, 5, 6, 7, 8, 9, 10, 11.5, 13, 14.5, 16, 20, 25, 30, 38, 47)
 # Nothing between 47 and 63 Hz, where the mains hum.
-_BANDS_HZ = {
+_BANDS_HZ: dict[str, dict[str, tuple[float, float]]] = {
     "eeg": {f"{low}-{high}Hz": (low, high) for low, high in pairwise(_EEG_EDGES_HZ)}
     | {"63-95Hz": (63, 95), "delta": (0.5, 4), "theta": (6, 9), "sigma": (10, 16), "beta": (16, 30), "gamma": (30, 47)},
     "eog": {f"{low}-{high}Hz": (low, high) for low, high in pairwise((0.2, 0.5, 1, 2, 4, 8, 16, 30, 47))},

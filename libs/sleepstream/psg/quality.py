@@ -25,13 +25,13 @@ def believable(features: Features, fitted: Fitted) -> tuple[Features, Mask]:
     usable = features.only(slots)
     for slot in slots:
         if not good[slot].all():
-            usable.values[np.ix_(~good[slot], list(usable.slots[slot].values()))] = np.nan
+            usable.values[np.ix_(~good[slot], np.array([*usable.slots[slot].values()]))] = np.nan
     for column in (column for column, name in enumerate(usable.names) if ".linear_" in name):
         values = usable.values[:, column]
         floor = fitted.once(f"{usable.names[column]}.floor", partial(_floor, values))
         usable.values[:, column] = np.log(values + floor)
     leading = [slot for slot in slots if role_of(slot) == "eeg"] or slots
-    return usable, np.array([good[slot] for slot in leading], bool).reshape(-1, len(features)).any(axis=0)
+    return usable, sum((good[slot] for slot in leading), np.zeros(len(features))) > 0
 
 
 def _floor(values: Floats) -> Floats:

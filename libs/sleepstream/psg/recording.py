@@ -94,7 +94,7 @@ class Epochs:
         samples = self.recording.read(index, int(starts[0]), int(starts[-1] - starts[0]) + width)
         if (np.diff(starts) == width).all():
             return samples.reshape(count, width)
-        return np.lib.stride_tricks.sliding_window_view(samples, width)[starts - starts[0]]
+        return np.asarray(np.lib.stride_tricks.sliding_window_view(samples, width)[starts - starts[0]])
 
     def _varies(self, index: int) -> bool:
         total = int(self.recording.duration_s * self.recording.channels[index].rate_hz)

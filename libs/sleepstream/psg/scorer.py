@@ -69,7 +69,8 @@ class Scorer:
         scorable &= given != _ARTEFACT
         usable.values[~scorable] = np.nan
         chain = Chain(given, scorable, usual_transitions(preset, rules, features.epoch_s))
-        odds, model, note = np.zeros((len(features), len(preset.stages))), "none", None
+        odds: Floats = np.zeros((len(features), len(preset.stages)))
+        model, note = "none", None
         if not scorable.any():
             note = "every one is flat, clipped, missing or noise"
         else:

@@ -24,6 +24,8 @@ _TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_se
 def read_text_signals(path: Path, rate_hz: float | None) -> Recording:
     """Empty cells and jumps in the time column are missing signal. The whole file is held in memory."""
     text = io.StringIO(read_text(path).rstrip("\x1a\r\n ").replace("−", "-"), newline=None)
+    if not text.getvalue():
+        raise InputError(f"{path.name} is empty")
     first_line, separator, names = _layout(path, list(islice(text, 200)))
     text.seek(0)
     decimal = "," if separator != "," and "," in "".join(islice(text, first_line, first_line + 1000)) else "."
@@ -53,7 +55,7 @@ def read_text_signals(path: Path, rate_hz: float | None) -> Recording:
         return Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in names}, rate_hz)
     frame = frame.dropna(how="all")
     rate_hz, places = _places(path, frame.pop(time).to_numpy() * _TIME_UNITS_S[column_name(time)], rate_hz)
-    rows = Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in frame}, rate_hz)
+    rows = Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in frame.columns}, rate_hz)
 
     def read(index: int, first: int, count: int) -> Floats:
         low, high = places.searchsorted([first, first + count])
@@ -93,7 +95,7 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 for place, name in enumerate(names)
             ]
             return number, separator.replace(r"\|", "|"), unique
-    raise InputError(f"{path.name} is not EDF or BDF, and as text it has no row of nothing but samples")
+    raise InputError(f"{path.name} is not EDF or BDF, and as text it has no row that holds only numbers")
 
 
 def _places(path: Path, seconds: Floats, rate_hz: float | None) -> tuple[float, np.ndarray]:

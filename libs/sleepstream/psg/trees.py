@@ -48,7 +48,7 @@ class Forest:
         step = 5 * max(4, 4000 // len(table))  # Whole rounds of five trees, as many as stay in the cache.
         for first in range(0, len(self.leaves), step):
             trees = slice(first, first + step)
-            right = binned[self.features[:, trees]] > self.ranks[:, trees, None]
+            right = binned.take(self.features[:, trees], axis=0) > self.ranks[:, trees, None]
             turns: list[np.ndarray] = []
             for level in range(_DEPTH):
                 nodes = right[2**level - 1 : 2 ** (level + 1) - 1]
