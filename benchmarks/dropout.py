@@ -29,7 +29,7 @@ def timed(work):
 
 
 def feed(handler, events):
-    """As a worker does, with live events: every one is scored, and state is sealed after each batch."""
+    """As a worker does, with live events: every one is scored, silent users are reviewed, and state is sealed."""
     states = States()
     for start in range(0, len(events), BATCH):
         batch = [Received(event, event.timestamp.timestamp()) for event in events[start : start + BATCH]]
@@ -85,7 +85,7 @@ def run(users_held: int = 1_000_000) -> dict:
     return {
         "events": len(events),
         "replay_events_per_s": round(len(events) / replay_s),
-        "handler_events_per_s": round(len(events) / handler_s),
+        "handler_events_per_s_with_reviews": round(len(events) / handler_s),
         "users_held": len(held),
         "users_in_progress": len(wake_times),
         "state_bytes_per_user": round(held.sealed_bytes / len(held)),

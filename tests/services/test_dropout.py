@@ -4,13 +4,12 @@ import httpx
 import pytest
 
 from sleepstream.client.kafka import KafkaClient
-from sleepstream.dropout.files import read_events
-from sleepstream.dropout.programme import Programme
 from sleepstream.dropout.replay import Replay
 from sleepstream.dropout.simulate import simulate_events
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import DropoutAlert, DropoutExample, DropoutScore, JourneyEvent
 from sleepstream.events.platform import DeadLetter
+from tests.dropout.support import INSOMNIA, cohort, trained
 from tests.support import eventually, read_all, take
 
 
@@ -26,21 +25,19 @@ def metrics(service):
 
 
 def test_a_backfill_across_a_crash_gives_the_file_commands_risks_and_pages_nobody(
-    shared_data, settings, client, start_service, tmp_path
+    settings, client, start_service, tmp_path
 ):
-    programme_file = shared_data / "journey/openplay.toml"
-    programme, events = Programme.load(programme_file), read_events(shared_data / "journey/openplay.csv.gz")[:30_000]
-    model = Replay(programme).run(events).final_model()
+    programme, events, model = INSOMNIA, cohort()[:6000], trained().final_model()
     model.save(tmp_path / "model.json")
     expected = {row[:3]: row[3:] for row in Replay(programme, model).run(events).module_risks().itertuples(False)}
 
-    service = start_service("dropout", programme=programme_file, dropout_model=tmp_path / "model.json")
-    client.publish(events[:15_000])
+    service = start_service("dropout", dropout_model=tmp_path / "model.json")
+    client.publish(events[:3000])
     take(client, DropoutScore, 1000)
     service.kill()
     service.start()
     service.wait_until_ready()
-    client.publish([*events[14_000:], JourneyEvent(user_id="ahead", timestamp="2199-01-01T00:00:00Z", type="login")])
+    client.publish([*events[2500:], JourneyEvent(user_id="ahead", timestamp="2199-01-01T00:00:00Z", type="login")])
 
     def streamed():
         scores = sorted(read_all(settings, DropoutScore), key=lambda score: score.revision)
@@ -63,8 +60,8 @@ def test_a_cohort_ending_now_raises_alerts_and_teaches_the_learner_a_model_marke
     (alert,) = take(client, DropoutAlert, 1)
     assert (alert.status, alert.model) == ("raised", "inactivity-rule")
     client.publish([DiaryEntry(user_id=alert.user_id, date=now.date(), quality=1)])
-    steps = lambda: [step for step in read_all(settings, DropoutAlert) if step.alert_id == alert.alert_id]  # noqa: E731
-    assert eventually(lambda: [step for step in steps() if step.status == "resolved"])[0].resolution == "returned"
+    resolved = eventually(lambda: [step for step in read_all(settings, DropoutAlert) if step.resolution == "returned"])
+    assert [step.alert_id for step in resolved] == [alert.alert_id]
 
     model = eventually(lambda: (found := client.current_model("dropout")) and found.figures["trained"] and found)
     assert model.simulated
@@ -82,7 +79,7 @@ def test_a_cohort_ending_now_raises_alerts_and_teaches_the_learner_a_model_marke
 
 
 def test_the_learner_starts_warm_from_a_history_file(client, start_service, tmp_path):
-    events = simulate_events(users=300, seed=2, until=dt.datetime(2026, 1, 1, tzinfo=dt.UTC))
+    events = cohort()
     rows = (
         f"{item.user_id},{item.timestamp},{item.type},{'' if item.value is None else item.value}\n" for item in events
     )
@@ -90,6 +87,6 @@ def test_the_learner_starts_warm_from_a_history_file(client, start_service, tmp_
     start_service("learner", dropout_warm_start=tmp_path / "history.csv")
     published = eventually(lambda: client.current_model("dropout"))
     assert (published.version, published.figures["trained"]) == (
-        Replay(Programme.load()).run(events).final_model().version,
+        trained().final_model().version,
         True,
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sleepstream.cli.options import Columns, pairs
+from sleepstream.cli.options import Columns, pairs, refuse_overwriting
 
 if TYPE_CHECKING:
     from sleepstream.dropout.programme import Programme
@@ -51,6 +51,7 @@ def replay(
     columns: Columns = None,
 ) -> None:
     """Learn online from scratch in event time. Writes a row per completed module: user_id,timestamp,module,risk."""
+    refuse_overwriting([out, save_model, alerts], [events, programme, diary, model])
     if model and save_model:
         raise typer.BadParameter("--model learns nothing, so there is no model for --save-model to write")
     settings, history = _read(events, programme, diary, columns)
@@ -84,6 +85,7 @@ def features(
     columns: Columns = None,
 ) -> None:
     """Export the wide table: each user's features as they were at each time."""
+    refuse_overwriting([out], [events, programme, diary])
     settings, history = _read(events, programme, diary, columns)
     from sleepstream.dropout.tables import module_table, window_table, with_iso_times
     from sleepstream.files.output import write_csv

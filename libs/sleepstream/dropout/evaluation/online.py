@@ -16,13 +16,13 @@ from sleepstream.events.journey import JourneyEvent
 def risk_figures(programme: Programme, risks: pd.DataFrame, left: "pd.Series[bool]") -> dict[str, Any]:
     """Of the risks given after the median time of a first module, which leaves the model half the users to learn."""
     start = risks.loc[risks["module"] == risks["module"].min(), "timestamp"].median()
-    judged = risks[(risks["timestamp"] > start) & (risks["module"] < programme.modules)]
-    judged = judged.join(left.rename("left"), on="user_id", how="inner")
-    areas = {module: auc(rows["left"].to_numpy(), rows["risk"].to_numpy()) for module, rows in judged.groupby("module")}
+    known = risks[risks["module"] < programme.modules].join(left.rename("left"), on="user_id", how="inner")
+    judged = known[known["timestamp"] > start]
     return {
         "scored_from": str(start),
-        "auc_by_module": areas,
-        "mean_auc": pd.Series(list(areas.values()), dtype=float).mean(),
+        "auc_by_module": _areas(judged).to_dict(),
+        "mean_auc": _areas(judged).mean(),
+        "mean_auc_from_the_start": _areas(known).mean(),
         "mean_risk": judged["risk"].mean(),
         "dropout_rate": judged["left"].mean(),
     }
@@ -32,7 +32,7 @@ def alert_figures(programme: Programme, events: Events, replay: Replay, left: "p
     """The trained model's alerts against the inactivity rule's, over the same time and users.
 
     The rule raises one alert for each silence that reaches its number of days. That number is set once so that it
-    raises as many alerts as the model, and once as the programme has it.
+    raises at least as many alerts as the model, and once as the programme has it.
     """
     steps = replay.alert_steps()
     raised = steps[
@@ -55,13 +55,18 @@ def alert_figures(programme: Programme, events: Events, replay: Replay, left: "p
         return pd.DataFrame({"user_id": silences["user_id"], "at": at})[fires]
 
     choices = np.linspace(0, programme.dropout_after_days, 281)[1:]
-    matched = min(choices, key=lambda days: abs(len(rule(days)) - len(alerts)))
+    matched = max((days for days in choices if len(rule(days)) >= len(alerts)), default=choices[0])
     policies = {
         "model": alerts,
         f"silent {matched:.1f} days (as many alerts)": rule(matched),
         f"silent {programme.inactivity_days:g} days (the programme's rule)": rule(programme.inactivity_days),
     }
     return pd.DataFrame({name: _judge(own, left, known_at) for name, own in policies.items()}).T
+
+
+def _areas(risks: pd.DataFrame) -> "pd.Series[float]":
+    areas = {module: auc(rows["left"].to_numpy(), rows["risk"].to_numpy()) for module, rows in risks.groupby("module")}
+    return pd.Series(areas, dtype=float)
 
 
 def _silences(events: Events, replay: Replay) -> pd.DataFrame:
