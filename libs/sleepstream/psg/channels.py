@@ -14,7 +14,7 @@ _SITE = r"(?<![a-z\d])(fp|af|ft|fc|tp|cp|po|f|c|t|p|o)(z|[1-9]|10)(?![\d]|[b-ln-
 _PATTERNS: list[tuple[Role, str]] = [
     ("ignore", r"imp[eé]d|\bimp\b|leg|jambe|\btib|^(emg )?[lr]at\d?(-[lr]at\d)?$|plm"),
     ("ignore", r"resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth|thor|chest|abd|pulse|press|\bpos(?!t)"),
-    ("ignore", r"status|trig|marker|event|batter|light|audio|stage|hypno|label"),
+    ("ignore", r"status|trig|marker|event|batter|light|audio|stage|hypno|label|\bsine\b|square|\bramp|noise"),
     ("eog", r"eog|eye|\b[lr]oc|\be[12](?!\d)"),
     ("emg", r"emg|chin|ment(al|on)|neck|nuch|muscle|kinn"),
     ("ecg", r"e[ck]g"),
