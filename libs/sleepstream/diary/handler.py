@@ -1,8 +1,10 @@
 """Diary entries in, predictions and advice out: behind Kafka and behind `diary predict` alike."""
 
 import datetime as dt
+import gc
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,11 +61,9 @@ class DiaryHandler:
                 window = history.window(day, _ABSENT)
                 questions.append(_Question(user_id, day, history.revision, history.is_complete(day), window))
                 states.put(user_id, history)
-        return [
-            result
-            for start in range(0, len(questions), BLOCK)
-            for result in self._answer(questions[start : start + BLOCK])
-        ]
+        with _collector_paused():
+            blocks = (questions[start : start + BLOCK] for start in range(0, len(questions), BLOCK))
+            return [result for block in blocks for result in self._answer(block)]
 
     def _answer(self, questions: Sequence[_Question]) -> Iterator[Result]:
         records = np.frombuffer(b"".join([question.window for question in questions]), "<f2")
@@ -75,12 +75,7 @@ class DiaryHandler:
         version, simulated = self.model.version, self.model.simulated
         # One call to the validator builds an event with all its parts, faster than any constructor.
         prediction, recommendation = DiaryPrediction.__pydantic_validator__, DiaryRecommendation.__pydantic_validator__
-        for question, estimate, forecast, next_forecast, reasons, advice, flag_bits, (
-            quality,
-            tib,
-            tst,
-            efficiency,
-        ) in zip(
+        for question, estimate, forecast, next_forecast, reasons, advice, flag_bits, measures in zip(
             questions,
             _qualities(results.estimate),
             _qualities(results.forecast),
@@ -91,6 +86,7 @@ class DiaryHandler:
             np.where(np.isnan(reported), None, reported).tolist(),  # type: ignore[call-overload]
             strict=True,
         ):
+            quality, tib, tst, efficiency = measures
             flags = flag_names(flag_bits) if flag_bits else []
             if not question.complete:
                 flags.append("history_incomplete")
@@ -118,6 +114,18 @@ class DiaryHandler:
                 }
             )
             yield recommendation.validate_python({**shared, "id": stem + "r", "advice": advice})
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Results are many small objects without cycles. Walking them as they pile up would take a third of the time."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _qualities(distribution: Distribution) -> list[dict[str, Any]]:
