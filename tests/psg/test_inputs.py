@@ -97,3 +97,11 @@ def test_several_unnamed_channels_need_roles_and_one_is_the_eeg():
         choose_channels(channels)
     assert choose_channels(channels[:1])[0].role == "eeg"
     assert list(choose_channels(with_roles(channels, {"channel2": "EEG"}))) == [1]
+
+
+def test_units_row_is_passed_over_and_a_damaged_first_row_is_not_the_header(tmp_path):
+    (tmp_path / "a.csv").write_text("EEG,EMG\nuV,mV\n1,2\n3,4\n")
+    assert [each.name for each in open_recording(tmp_path / "a.csv", 100).channels] == ["EEG", "EMG"]
+    (tmp_path / "a.csv").write_text("EEG,EMG\n#DIV/0!,2\n3,4\n")
+    with pytest.raises(InputError, match="mixes numbers and text"):
+        open_recording(tmp_path / "a.csv", 100)

@@ -9,7 +9,7 @@ from sleepstream.files.output import replacing
 from sleepstream.psg.hypnogram import Hypnogram
 
 Format = Literal["csv", "edf", "bids"]
-_MEANINGS = {"W": "Wake", "?": "Unscored"}
+_MEANINGS = {"W": "Wake"}
 
 
 def export(hypnogram: Hypnogram, form: Format) -> bytes:
