@@ -65,7 +65,10 @@ class Group:
         async def fetch(client: AIOKafkaConsumer) -> Fetch:
             client.resume(*client.paused().difference(paused))
             client.pause(*client.assignment().intersection(paused))
-            fetch = Fetch(await client.getmany(timeout_ms=_IDLE_WAIT_MS), {}, set())
+            fetch = Fetch(await client.getmany(), {}, set())
+            # That was prefetched before the last batch was handled. What has come since is one request away.
+            for place, records in (await client.getmany(timeout_ms=3 if fetch.records else _IDLE_WAIT_MS)).items():
+                fetch.records.setdefault(place, []).extend(records)
             for place in client.assignment():
                 state = client._subscription.subscription.assignment.state_value(place)
                 if state.has_valid_position:

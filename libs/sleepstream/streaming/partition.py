@@ -10,6 +10,7 @@ A new owner starts from the last checkpoint, so state is exact and ordinary outp
 """
 
 import asyncio
+import random
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -57,7 +58,8 @@ class Partition:
         self._erased: set[str] = set()
         self._exactly_once: list[Outgoing] = []
         self._undelivered: set[asyncio.Task[None]] = set()
-        self._stored_at = self._ticked_at = time.monotonic()
+        self._ticked_at = time.monotonic()
+        self._plan_checkpoint()
 
     async def recover(self) -> None:
         async with reading(self._settings) as consumer:
@@ -103,14 +105,12 @@ class Partition:
             self._send({(self._service.ticks_name, self.index): [(tick.key.encode(), tick.encode())]})
 
     def checkpoint_is_due(self) -> bool:
-        waited = time.monotonic() - self._stored_at
-        return waited >= self._settings.checkpoint_interval_s and (
-            self.inbox.offsets != self.stored or waited > _IDLE_CHECKPOINT_S
-        )
+        overdue_s = time.monotonic() - self._checkpoint_at
+        return overdue_s >= 0 and (self.inbox.offsets != self.stored or overdue_s > _IDLE_CHECKPOINT_S)
 
     async def checkpoint(self) -> None:
         """Store all that was processed so far. Processing may go on meanwhile, but not another checkpoint."""
-        self._stored_at = time.monotonic()
+        self._plan_checkpoint()
         offsets, changes = self.inbox.offsets, self.handler.take_changes()
         outputs, self._exactly_once = self._lanes(self._exactly_once), []
         deliveries, self._undelivered = self._undelivered, set()
@@ -119,6 +119,10 @@ class Partition:
         by_topic = {place.topic.removeprefix(self._prefix): offset for place, offset in offsets.items()}
         await self.changelog.write(changes, by_topic, outputs)
         self.stored = offsets
+
+    def _plan_checkpoint(self) -> None:
+        # Partitions that all encoded their state in the same moment would hold up results.
+        self._checkpoint_at = time.monotonic() + self._settings.checkpoint_interval_s * random.uniform(0.5, 1.5)
 
     def _sort_out(
         self, records: Sequence[ConsumerRecord]

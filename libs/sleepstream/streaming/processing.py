@@ -51,9 +51,7 @@ class Processing:
             while self.ready and (records := partition.inbox.take(_BATCH_RECORDS)):
                 earlier = partition.delivery
                 partition.process(records)
-                # One batch may be on its way while the next is handled, and no more.
-                await (asyncio.shield(earlier) if earlier else asyncio.sleep(0))
-                await asyncio.sleep(0)
+                await self._let_outputs_leave(earlier, partition.delivery)
             if self.ready:
                 partition.tick_if_due()
                 if partition.checkpoint_is_due():
@@ -71,6 +69,13 @@ class Processing:
         for running in self._checkpoints.values():
             running.cancel()
         await asyncio.gather(*map(self._drop, partitions))
+
+    async def _let_outputs_leave(self, earlier: asyncio.Task[None] | None, latest: asyncio.Task[None] | None) -> None:
+        """One batch may be on its way while the next is handled, and no more."""
+        if earlier:
+            await asyncio.shield(earlier)
+        # The producer shares this thread, and needs several turns of the loop to write a request.
+        await (asyncio.wait([latest], timeout=0.001) if latest else asyncio.sleep(0))
 
     async def _follow_assignment(self) -> None:
         assigned, rebalance = self._group.assigned, self._group.rebalances

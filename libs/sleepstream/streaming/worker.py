@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -42,6 +43,8 @@ def run(service: Service, settings: Settings) -> None:
     # A batch allocates many objects that form no cycles; by default the collector would walk them again and again.
     gc.freeze()
     gc.set_threshold(200_000)
+    # The consumer's thread waits this long for a busy handler at every step of a fetch.
+    sys.setswitchinterval(0.001)
     try:
         uvloop.run(_Worker(service, settings).run())
     except KafkaError as error:
