@@ -42,7 +42,7 @@ def psg(
     file: File,
     species: SpeciesOption = "human",
     labels: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Stages of some epochs.")] = None,
-    recording_id: Annotated[str | None, typer.Option(help="[default: the file's name and a digest of it]")] = None,
+    recording_id: Annotated[str | None, typer.Option(help="[default: the file's name and a digest]")] = None,
     user_id: Annotated[str | None, typer.Option(help="Whose recording it is.")] = None,
     epoch: Epoch = None,
     channel: Roles = None,
@@ -52,12 +52,15 @@ def psg(
     direct: Direct = False,
 ) -> None:
     """A recording, with or without labels."""
+    from sleepstream.events.base import derive_id
     from sleepstream.psg.events import recording_events
 
     if recording_id is None:
-        # Two nights saved under one name must not become one recording.
+        # Two nights saved under one name must not become one recording, nor a wrong option spoil the id for good.
         with file.open("rb") as content:
-            recording_id = f"{file.stem.strip()[:100]}-{hashlib.file_digest(content, 'sha256').hexdigest()[:8]}"
+            digest = hashlib.file_digest(content, "sha256").hexdigest()
+        reading = derive_id(digest, species, user_id, epoch, rate, sorted(pairs(channel).items()))
+        recording_id = f"{file.stem.strip()[:100]}-{reading[:8]}"
     events = recording_events(
         file,
         recording_id=recording_id,

@@ -1,7 +1,8 @@
 """What all events have in common."""
 
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
@@ -9,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 _NAME_PATTERN = r"^[^\x00-\x20\x7f]([^\x00-\x1f\x7f]*[^\x00-\x20\x7f])?$"
 Name = Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=_NAME_PATTERN)]
 Probability = Annotated[float, Field(ge=0, le=1)]
+# Pydantic lists all problems or none, at half a kilobyte each.
+_MAX_LISTED_PROBLEMS = 100_000
 
 
 def derive_id(*parts: object) -> str:
@@ -22,7 +25,13 @@ def derive_id(*parts: object) -> str:
 
 def explain(error: ValidationError) -> str:
     """Which fields are wrong and why, without their values, which may be health data."""
-    problems = error.errors(include_url=False, include_input=False)
+    if error.error_count() > _MAX_LISTED_PROBLEMS:
+        return f"event: {error.error_count():,} fields are wrong or unknown"
+    return describe(error.errors(include_url=False, include_input=False))
+
+
+def describe(problems: Sequence[Mapping[str, Any]]) -> str:
+    """The first few of pydantic's problems, in one line."""
     return "; ".join(
         f"{'.'.join(map(str, problem['loc']))[:100] or 'event'}: {problem['msg'][:300]}" for problem in problems[:5]
     )

@@ -22,6 +22,13 @@ class _Progress(msgspec.Struct):
     """The next offset to read, by source topic."""
 
 
+def read_progress(record: bytes) -> dict[str, int]:
+    progress = msgspec.json.decode(record, type=_Progress)
+    if progress.format > FORMAT:
+        raise SleepstreamError("The changelog was written by a later release: upgrade sleepstream")
+    return progress.offsets
+
+
 class Changelog:
     def __init__(self, settings: Settings, topic: str, partition: int) -> None:
         self._settings = settings
@@ -34,14 +41,15 @@ class Changelog:
         name = self._settings.topic_prefix + self._topic
         # Taking the transactional id fences the last owner: one that was frozen cannot write over us when it wakes.
         self._producer = await open_producer(self._settings, transactional_id=f"{name}-{self._partition}")
-        states, progress = States(), _Progress(FORMAT, {})
+        states = States()
+        offsets: dict[str, int] = {}
         async for records in read_to_end(consumer, TopicPartition(name, self._partition)):
             for record in records:
-                if record.key != _PROGRESS_KEY:
+                if record.key == _PROGRESS_KEY:
+                    offsets = read_progress(record.value)
+                else:
                     states.restore(record.key.decode(), record.value)
-                elif (progress := msgspec.json.decode(record.value, type=_Progress)).format > FORMAT:
-                    raise SleepstreamError(f"The topic {name} was written by a later release: upgrade sleepstream")
-        return states, progress.offsets
+        return states, offsets
 
     async def write(self, changes: Mapping[str, bytes | None], offsets: dict[str, int], outputs: Lanes) -> None:
         """Store changed state, the offsets it stands at and `outputs`: all of them or none."""
