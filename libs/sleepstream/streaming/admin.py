@@ -10,7 +10,7 @@ from kafka.admin import OffsetSpec
 from kafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from sleepstream.client.kafka import kafka_failure
-from sleepstream.errors import SleepstreamError
+from sleepstream.errors import SleepstreamError, UnavailableError
 from sleepstream.events.topics import MAX_RECORD_BYTES, TOPICS, Topic
 from sleepstream.settings import Settings
 
@@ -35,28 +35,16 @@ def ensure_topics(settings: Settings, own: Mapping[str, Topic] | None = None) ->
     topics = {**TOPICS, **(own or {})}
     keyed = [name for name, topic in topics.items() if not topic.single_partition]
     with administering(settings) as admin:
-        counts = _partition_counts(admin, settings.topic_prefix, list(topics))
-        _refuse_unequal({name: counts[name] for name in keyed if name in counts})
-        # Topics that exist decide, since a different count would split each user's state.
-        partitions = next((counts[name] for name in keyed if name in counts), settings.partitions)
-        missing = {
-            settings.topic_prefix + name: {
-                "num_partitions": 1 if topic.single_partition else partitions,
-                "replication_factor": settings.replication_factor or -1,
-                "configs": _configs(topic.retention_days),
-            }
-            for name, topic in topics.items()
-            if name not in counts
-        }
-        if missing:
-            for result in admin.create_topics(missing, raise_errors=False)["topics"]:
-                if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
-                    cause = result["error_message"] or for_code(result["error_code"]).message
-                    raise SleepstreamError(f"Kafka refused to create the topic {result['name']}: {cause}")
-            admin.wait_for_topics(list(missing), timeout_ms=30_000)
+        # Brokers learn of a new topic one by one, so it can seem missing again.
+        for _ in range(20):
             counts = _partition_counts(admin, settings.topic_prefix, list(topics))
-            _refuse_unequal({name: counts[name] for name in keyed})
-    return counts
+            _refuse_unequal({name: counts[name] for name in keyed if name in counts})
+            if not (missing := {name: topic for name, topic in topics.items() if name not in counts}):
+                return counts
+            # Topics that exist decide, since a different count would split each user's state.
+            partitions = next((counts[name] for name in keyed if name in counts), settings.partitions)
+            _create(admin, settings, missing, partitions)
+    raise UnavailableError(f"Kafka does not show the topics that were just created: {', '.join(missing)}")
 
 
 def group_lag(admin: KafkaAdminClient, prefix: str, service: str, sources: Sequence[str] = ()) -> Counter[str]:
@@ -79,6 +67,22 @@ def group_lag(admin: KafkaAdminClient, prefix: str, service: str, sources: Seque
 
 def group_name(service: str) -> str:
     return f"sleepstream-{service}"
+
+
+def _create(admin: KafkaAdminClient, settings: Settings, topics: Mapping[str, Topic], partitions: int) -> None:
+    wanted = {
+        settings.topic_prefix + name: {
+            "num_partitions": 1 if topic.single_partition else partitions,
+            "replication_factor": settings.replication_factor or -1,
+            "configs": _configs(topic.retention_days),
+        }
+        for name, topic in topics.items()
+    }
+    for result in admin.create_topics(wanted, raise_errors=False)["topics"]:
+        if result["error_code"] not in (0, TopicAlreadyExistsError.errno):
+            cause = result["error_message"] or for_code(result["error_code"]).message
+            raise SleepstreamError(f"Kafka refused to create the topic {result['name']}: {cause}")
+    admin.wait_for_topics(list(wanted), timeout_ms=30_000)
 
 
 def _partition_counts(admin: KafkaAdminClient, prefix: str, names: list[str]) -> dict[str, int]:
