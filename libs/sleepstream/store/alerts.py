@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, RowMapping, func, inse
 from sleepstream.client.models import Alert, AlertAction, AlertChange, AlertFilter, AlertPage, Key
 from sleepstream.errors import InputError
 from sleepstream.events.journey import DropoutAlert
-from sleepstream.store.bulk import Row, portions, upsert
+from sleepstream.store.bulk import Row, among, upsert
 from sleepstream.store.database import Lock, take, writing
 from sleepstream.store.errors import ConflictError, NotFoundError
 from sleepstream.store.paging import Rows, Window, page
@@ -20,14 +20,10 @@ MAX_SNOOZE_DAYS = 366
 
 def write_steps(connection: Connection, batch: Sequence[tuple[DropoutAlert, float]]) -> None:
     take(connection, Lock.ALERTS)
-    known = select(alerts.c.alert_id, alerts.c.raised_at, alerts.c.outcome)
-    raised_at: dict[str, float] = {}
-    closed = set()
-    for some in portions({step.alert_id for step, _ in batch}):
-        for row in connection.execute(known.where(alerts.c.alert_id.in_(some))):
-            raised_at[row.alert_id] = row.raised_at
-            if row.outcome:
-                closed.add(row.alert_id)
+    theirs = among(connection, alerts.c.alert_id, {step.alert_id for step, _ in batch})
+    known = connection.execute(select(alerts.c.alert_id, alerts.c.raised_at, alerts.c.outcome).where(theirs)).all()
+    raised_at = {row.alert_id: row.raised_at for row in known}
+    closed = {row.alert_id for row in known if row.outcome}
     rows, trail = [], []
     for step, _ in batch:
         at = step.timestamp.timestamp()

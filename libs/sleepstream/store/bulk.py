@@ -1,14 +1,13 @@
 """Writing and looking up many rows at once, in the fastest way that each database has."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from operator import itemgetter
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, LargeBinary, Table
+from sqlalchemy import JSON, Column, ColumnElement, Connection, LargeBinary, Table, cast, func, literal, select
 
 Row = dict[str, Any]
-_PER_LOOKUP = 10_000  # Both databases limit the parameters of a statement.
 
 
 def upsert(connection: Connection, table: Table, rows: Sequence[Row], *, newer: str | None = None) -> None:
@@ -24,13 +23,13 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Row], *, newer: 
         conflict = (
             f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes} WHERE excluded.{newer} >= {table.name}.{newer}"
         )
-        rows = _newest(rows, itemgetter(*key), newer)
     insert = f"INSERT INTO {table.name} ({columns})"
     sqlite = connection.dialect.name == "sqlite"
     if sqlite or any(isinstance(column.type, LargeBinary) for column in table.c):
         marks = ", ".join(["?" if sqlite else "%s"] * len(names))
         connection.exec_driver_sql(f"{insert} VALUES ({marks}) {conflict}", [tuple(row.values()) for row in rows])
     else:
+        rows = _newest(rows, itemgetter(*key), newer) if newer else rows
         # One statement with one parameter is several times faster than a statement per row.
         source = f"SELECT {columns} FROM json_populate_recordset(NULL::{table.name}, %s::json)"
         connection.exec_driver_sql(f"{insert} {source} {conflict}", (msgspec.json.encode(rows).decode(),))
@@ -41,7 +40,9 @@ def _newest(rows: Sequence[Row], key: Callable[[Row], Any], newer: str) -> list[
     return list({key(row): row for row in sorted(rows, key=itemgetter(newer))}.values())
 
 
-def portions(values: Collection[str]) -> Iterator[list[str]]:
-    """Lists short enough for one `IN`."""
-    listed = list(values)
-    return (listed[start : start + _PER_LOOKUP] for start in range(0, len(listed), _PER_LOOKUP))
+def among(connection: Connection, column: Column[str], values: Collection[str]) -> ColumnElement[bool]:
+    """`IN` with a single parameter: their number is limited, and each costs more than its look-up."""
+    listed = msgspec.json.encode(list(values)).decode()
+    if connection.dialect.name == "sqlite":
+        return column.in_(select(func.json_each(listed).table_valued("value")))
+    return column.in_(select(func.json_array_elements_text(cast(literal(listed), JSON))))

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, delete, func, or_, sel
 
 from sleepstream.events.platform import Erasure
 from sleepstream.store import tables
-from sleepstream.store.bulk import portions, upsert
+from sleepstream.store.bulk import among, upsert
 from sleepstream.store.database import erasing
 from sleepstream.store.recordings import owned_by, starts
 
@@ -34,11 +34,12 @@ def letters_about(digests: Collection[str]) -> ColumnElement[bool]:
 
 def erased_among(connection: Connection, digests: Collection[str]) -> set[str]:
     column = tables.erasures.c.digest
-    return {found for some in portions(digests) for found in connection.scalars(select(column).where(column.in_(some)))}
+    return set(connection.scalars(select(column).where(among(connection, column, digests))))
 
 
-def any_erased(connection: Connection) -> bool:
-    return connection.scalar(select(tables.erasures.c.sequence).limit(1)) is not None
+def erased_users(connection: Connection, user_ids: Collection[str]) -> set[str]:
+    by_digest = {subject_digest("user", user_id): user_id for user_id in user_ids}
+    return {by_digest[digest] for digest in erased_among(connection, by_digest)}
 
 
 def erased_after(engine: Engine, sequence: int) -> dict[int, str]:

@@ -19,7 +19,10 @@ from sleepstream.handling import Received, Rejected
 from sleepstream.store import alerts, dead_letters, models, recordings, scores, tables
 from sleepstream.store.bulk import upsert
 from sleepstream.store.database import writing
-from sleepstream.store.erasure import any_erased, erase, erase_with_user, erased_among, subject_digest
+from sleepstream.store.erasure import erase, erase_with_user, erased_among, erased_users, subject_digest
+
+Groups = defaultdict[type[Event], list[tuple[Any, float]]]
+"""Events with their time of arrival, by their type."""
 
 # What one event's values can cause. An outage is an `UnavailableError` instead.
 _UNSTORABLE = (DataError, IntegrityError, OperationalError, OverflowError, InputError)
@@ -27,13 +30,18 @@ _UNSTORABLE = (DataError, IntegrityError, OperationalError, OverflowError, Input
 
 def store_events(engine: Engine, batch: Sequence[Received]) -> list[Rejected]:
     """Store the events, and return those that no table can hold."""
-    if erasures := [event for event, _ in batch if isinstance(event, Erasure)]:
-        erase(engine, erasures, time.time())
-        batch = [received for received in batch if not isinstance(received.event, Erasure)]
+    groups: Groups = defaultdict(list)
+    for received in batch:
+        groups[type(received.event)].append(received)
+    if erasures := groups.pop(Erasure, None):
+        erase(engine, [erasure for erasure, _ in erasures], time.time())
     try:
         with writing(engine) as connection:
-            kept, orphans = _without_erased(connection, batch)
-            _write(connection, kept)
+            _drop_erased_users(connection, groups)
+            orphans = _drop_other_erased(connection, groups)
+            for kind, write in _WRITERS.items():
+                if groups[kind]:
+                    write(connection, groups[kind])
     except _UNSTORABLE as error:
         if len(batch) <= 1:
             reason = str(error) if isinstance(error, InputError) else "a value is too large or unfit for its column"
@@ -45,39 +53,35 @@ def store_events(engine: Engine, batch: Sequence[Received]) -> list[Rejected]:
     return []
 
 
-def _without_erased(connection: Connection, batch: Sequence[Received]) -> tuple[Sequence[Received], set[str]]:
-    """The events to keep, and the recordings that now prove to be an erased user's."""
-    if not any_erased(connection):
-        return batch, set()
-    subjects = [_subjects(event) for event, _ in batch]
-    erased = erased_among(connection, {digest for digests in subjects for digest in digests})
-    kept, orphans = [], set()
-    for received, digests in zip(batch, subjects, strict=True):
-        if erased.isdisjoint(digests):
-            kept.append(received)
-        elif isinstance(received.event, RecordingEvent) and digests[0] not in erased:
-            orphans.add(received.event.recording_id)
-    return kept, orphans
+def _drop_erased_users(connection: Connection, groups: Groups) -> None:
+    """Users' events are nearly all of the load, so this costs one digest a user rather than one an event."""
+    theirs = [group for kind, group in groups.items() if issubclass(kind, UserEvent)]
+    if erased := erased_users(connection, {event.user_id for group in theirs for event, _ in group}):
+        for group in theirs:
+            group[:] = [(event, at) for event, at in group if event.user_id not in erased]
 
 
-def _subjects(event: Event) -> list[str]:
-    if isinstance(event, UserEvent):
-        return [subject_digest("user", event.user_id)]
-    if isinstance(event, RecordingEvent):
-        owner = getattr(event, "user_id", None)
-        return [subject_digest("recording", event.recording_id), *([subject_digest("user", owner)] if owner else [])]
+def _drop_other_erased(connection: Connection, groups: Groups) -> set[str]:
+    """Returns the recordings that now prove to be an erased user's."""
+    orphans = set()
+    for kind in [kind for kind in groups if issubclass(kind, RecordingEvent | DeadLetter)]:
+        subjects = [_subjects(event) for event, _ in groups[kind]]
+        erased = erased_among(connection, {digest for digests in subjects for digest in digests})
+        kept = []
+        for (event, at), digests in zip(groups[kind], subjects, strict=True):
+            if erased.isdisjoint(digests):
+                kept.append((event, at))
+            elif kind is not DeadLetter and digests[0] not in erased:
+                orphans.add(event.recording_id)
+        groups[kind] = kept
+    return orphans
+
+
+def _subjects(event: RecordingEvent | DeadLetter) -> list[str]:
     if isinstance(event, DeadLetter):
         return [digest for digest in dead_letters.subjects(event).values() if digest]
-    return []
-
-
-def _write(connection: Connection, batch: Sequence[Received]) -> None:
-    by_type: defaultdict[type[Event], list[Received]] = defaultdict(list)
-    for received in batch:
-        by_type[type(received.event)].append(received)
-    for kind, write in _WRITERS.items():
-        if kind in by_type:
-            write(connection, by_type[kind])
+    owner = getattr(event, "user_id", None)
+    return [subject_digest("recording", event.recording_id), *([subject_digest("user", owner)] if owner else [])]
 
 
 def _write_entries(connection: Connection, batch: Sequence[tuple[DiaryEntry, float]]) -> None:

@@ -12,7 +12,7 @@ from sleepstream.events.base import derive_id
 from sleepstream.events.journey import DropoutAlert
 from sleepstream.store.bulk import upsert
 from sleepstream.store.database import erasing, writing
-from sleepstream.store.erasure import erased_among, subject_digest
+from sleepstream.store.erasure import erased_users
 from sleepstream.store.errors import NotFoundError
 from sleepstream.store.paging import Rows, Window, page
 from sleepstream.store.tables import deliveries, destinations
@@ -51,7 +51,7 @@ def enqueue(engine: Engine, batch: Sequence[tuple[DropoutAlert, float]]) -> None
     """Queue each step once for every destination that wants it and that existed when the step was published."""
     with writing(engine) as connection:
         targets = [_destination(row) for row in connection.execute(select(destinations)).mappings()]
-        erased = erased_among(connection, {subject_digest("user", step.user_id) for step, _ in batch})
+        erased = erased_users(connection, {step.user_id for step, _ in batch})
         rows = [
             {
                 "id": f"msg_{derive_id(target.id, step.alert_id, step.revision)}",
@@ -65,7 +65,7 @@ def enqueue(engine: Engine, batch: Sequence[tuple[DropoutAlert, float]]) -> None
                 "body": step.model_dump_json(include=_SENT_FIELDS),
             }
             for step, at in batch
-            if subject_digest("user", step.user_id) not in erased
+            if step.user_id not in erased
             for target in targets
             if _wants(target, step, at)
         ]

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Engine, RowMapping, delete, select, tuple_, u
 
 from sleepstream.client.models import Label, Page, Recording
 from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
-from sleepstream.store.bulk import portions, upsert
+from sleepstream.store.bulk import among, upsert
 from sleepstream.store.errors import NotFoundError
 from sleepstream.store.paging import Query, Window, page
 from sleepstream.store.tables import psg_labels, psg_scores, recordings, signal_chunks
@@ -67,11 +67,8 @@ def find(engine: Engine, recording_id: str) -> Recording:
 
 def starts(connection: Connection, recording_ids: Collection[str]) -> dict[str, RecordingStart]:
     """Of those recordings that are known."""
-    return {
-        row.recording_id: RecordingStart.model_validate_json(row.body)
-        for some in portions(recording_ids)
-        for row in connection.execute(select(recordings).where(recordings.c.recording_id.in_(some)))
-    }
+    query = select(recordings).where(among(connection, recordings.c.recording_id, recording_ids))
+    return {row.recording_id: RecordingStart.model_validate_json(row.body) for row in connection.execute(query)}
 
 
 def owned_by(user_id: str) -> Query:
