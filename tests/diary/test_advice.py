@@ -40,8 +40,12 @@ def test_someone_who_lies_awake_is_not_sent_to_bed_earlier_nor_a_short_sleeper_l
     assert list(steps_allowed(week(lights_out="01:00", final_wake="06:30"))) == ["lights_out earlier"]
 
 
+def test_lights_out_is_not_moved_for_someone_whose_nights_have_no_known_length():
+    assert steps_allowed(week(lights_out="23:00")) == {}
+
+
 def test_rotating_shifts_get_no_time_for_lights_out():
-    assert steps_allowed([night(day, lights_out=["23:00", "08:00"][day % 2]) for day in range(8)]) == {}
+    assert steps_allowed([night(day, lights_out=["23:00", "08:00"][day % 2], tib_min=480) for day in range(8)]) == {}
 
 
 def test_nobody_is_told_to_stop_what_they_do_not_do():

@@ -5,7 +5,6 @@ import torch
 from sleepstream.diary.inputs import View
 from sleepstream.diary.lstm import SleepLstm
 from sleepstream.diary.model import DiaryModel
-from sleepstream.diary.network import final_states
 from sleepstream.diary.windows import Diaries
 from sleepstream.errors import InputError
 from tests.diary.support import answer, cohort, simulated_model
@@ -17,7 +16,7 @@ def test_served_network_equals_the_pytorch_one():
     torch.nn.init.normal_(trained.head)
     history, nights = torch.randn(9, 40, 6), torch.randn(len(View), 40, 6)
     network = trained.export()
-    states = final_states(network.run(history.mT.numpy()))
+    states = network.run(history.mT.numpy()).states
     served = [network.output(network.run(nights[view].T[None].numpy(), states), view) for view in View]
     np.testing.assert_allclose(served, trained(history, nights).detach(), atol=1e-5)
 

@@ -1,9 +1,10 @@
 """What the model reads of a night: z-scored inputs, times as sine and cosine, and a mask of what is known."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -37,13 +38,17 @@ class View(IntEnum):
         return field in PLANNED if self is View.PLAN else field not in RATINGS
 
 
+Transform = Callable[[Array], Array]
+
+
 class Input(NamedTuple):
     field: str
-    transform: Callable[[Array], Array]
+    transform: Transform
 
 
-def _wave(wave: Callable[[Array], Array], period: float, values: Array) -> Array:
-    return wave(values * (2 * np.pi / period))
+@cache
+def _wave(wave: Transform, period: float) -> Transform:
+    return lambda values: wave(values * (2 * np.pi / period))
 
 
 _PERIODS = dict.fromkeys(TIMES, DAY_MIN) | {"weekday": 7, "season": _YEAR_DAYS}
@@ -52,7 +57,7 @@ INPUTS = {
     **{field: Input(field, np.asarray) for field in (*RATINGS, *MEASURES, *YES_NO)},
     **{f"{field}.root": Input(field, np.sqrt) for field in AMOUNTS},
     **{
-        f"{field}.{wave.__name__}": Input(field, partial(_wave, wave, period))
+        f"{field}.{wave.__name__}": Input(field, _wave(wave, period))
         for field, period in _PERIODS.items()
         for wave in (np.sin, np.cos)
     },
@@ -128,6 +133,16 @@ class Encoder:
         """[view, 2 * input, 1]: multiplies an encoded night to hide what a view must not see."""
         return np.array([[view.sees(field) for field in self.input_fields] * 2 for view in View], float)[..., None]
 
+    @cached_property
+    def _by_transform(self) -> list[tuple[Transform, Array, Array | None]]:
+        """Each transform with its inputs, and their fields' columns unless it reads the date."""
+        groups = defaultdict(list)
+        for row, name in enumerate(self.names):
+            field, transform = _ALL_INPUTS[name]
+            groups[transform].append((row, COLUMN.get(field, -1)))
+        places = ((transform, np.array(members).T) for transform, members in groups.items())
+        return [(transform, rows, columns if columns[0] >= 0 else None) for transform, (rows, columns) in places]
+
     def encode_windows(self, windows: Windows) -> tuple[Array, Array]:
         """The encoded days, and the ratings as [day, z-score or mask, window]."""
         rated = ~np.isnan(windows.ratings)
@@ -138,9 +153,8 @@ class Encoder:
         """[..., field, window] to [..., 2 * input, window]: z-scores, 0 where unknown, then 1 where known."""
         encoded = np.empty((*values.shape[:-2], 2 * len(self), values.shape[-1]))
         scores, mask = encoded[..., : len(self), :], encoded[..., len(self) :, :]
-        for row, name in enumerate(self.names):
-            field, transform = _ALL_INPUTS[name]
-            scores[..., row, :] = transform(days if field in CALENDAR else values[..., COLUMN[field], :])
+        for transform, rows, columns in self._by_transform:
+            scores[..., rows, :] = transform(days[..., None, :] if columns is None else values.take(columns, -2))
         scores -= self.mean[:, None]
         scores /= self.scale[:, None]
         known = ~np.isnan(scores)

@@ -4,6 +4,7 @@ Encoded days are [day, 2 * input, window], with quality as the first input. Enco
 """
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -61,8 +62,9 @@ def features(encoder: Encoder, summary: Array, night: Array) -> Array:
 def gradient(encoder: Encoder, weights: Array, history: Array, ratings: Array, night: Array) -> tuple[Array, Array]:
     """Slopes of `weights @ features` as [day, input, window], and in the ratings, holding their variance."""
     inputs, choices, traits = len(encoder), encoder.choices, encoder.traits
-    of_habit, of_last, of_pools, _, of_night, _, of_usual, of_personal = np.split(
-        weights[:, None], np.cumsum([inputs, inputs, len(_POOL_PRIORS), _DESCRIPTORS + 1, inputs, inputs, inputs])
+    ends = accumulate([inputs, inputs, len(_POOL_PRIORS), _DESCRIPTORS + 1, inputs, inputs, inputs], initial=0)
+    of_habit, of_last, of_pools, _, of_night, _, of_usual, of_personal = (
+        weights[start:end, None] for start, end in pairwise([*ends, None])
     )
     totals, known = history.sum(0), night[inputs:]
     nights = totals[inputs:] + 1

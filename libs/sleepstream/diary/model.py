@@ -18,7 +18,7 @@ from sleepstream.diary.calibration import Calibration, Distribution, situations
 from sleepstream.diary.inputs import Encoder, View
 from sleepstream.diary.network import Layer, Network
 from sleepstream.diary.nights import FIELDS
-from sleepstream.diary.predictor import Predictor
+from sleepstream.diary.predictor import Predictor, with_next
 from sleepstream.diary.windows import MEMORY_DAYS, WINDOW_DAYS, Array, Windows
 from sleepstream.errors import InputError
 from sleepstream.events.platform import ModelPublished
@@ -77,21 +77,25 @@ class DiaryModel:
 
     def predict(self, windows: Windows) -> Results:
         predictor, encoder = self.predictor, self.predictor.encoder
-        days, ratings = encoder.encode_windows(windows)
-        past, estimate, slopes, from_older_ratings = predictor.explain(days, ratings)
-        contributions = np.zeros((WINDOW_DAYS + 1, len(self.fields), len(windows)))
+        count, values = len(windows), windows.values
+        # The night after comes last, with nothing known but its date.
+        extended = Windows(np.concatenate([values, np.full_like(values[:1], np.nan)]), windows.ratings, windows.day + 1)
+        days, ratings = encoder.encode_windows(extended)
+        past, estimate, slopes, from_older_ratings = predictor.explain(days[:-1], ratings)
+        contributions = np.zeros((WINDOW_DAYS + 1, len(self.fields), count))
         contributions[0, 0] = from_older_ratings
-        contributions[1:] = encoder.by_field @ (slopes * days[:, : len(encoder)])
-        following = predictor.remember(days[1:], ratings[1:])
-        unknown_night = encoder.encode(np.full_like(windows.values[0], np.nan), windows.day + 1)
-        situation, next_situation = situations(windows.ratings[:-1]), situations(windows.ratings[1:])
-        forecasting = self.calibrations[View.FORECAST]
+        slopes *= days[:-1, : len(encoder)]
+        np.matmul(encoder.by_field, slopes, contributions[1:])
+        situation = situations(with_next(windows.ratings))
+        forecasts = self.calibrations[View.FORECAST].distribution(
+            predictor.predict(past, with_next(days[-2:])[0], View.FORECAST), situation
+        )
         return Results(
-            self.calibrations[View.ESTIMATE].distribution(estimate, situation),
-            forecasting.distribution(predictor.predict(past, days[-1], View.FORECAST), situation),
-            forecasting.distribution(predictor.predict(following, unknown_night, View.FORECAST), next_situation),
+            self.calibrations[View.ESTIMATE].distribution(estimate, situation[:count]),
+            Distribution(*(part[..., :count] for part in forecasts)),
+            Distribution(*(part[..., count:] for part in forecasts)),
             contributions,
-            suggest(predictor, self.evidence, following, windows.values[1:], windows.day + 1),
+            suggest(predictor, self.evidence, past.take(np.arange(count, 2 * count)), values[1:], extended.day),
         )
 
     def to_bytes(self) -> bytes:

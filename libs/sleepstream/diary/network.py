@@ -1,4 +1,8 @@
-"""The stacked LSTM, forwards and backwards, in NumPy: serving needs no PyTorch."""
+"""The stacked LSTM, forwards and backwards, in NumPy: serving needs no PyTorch.
+
+Inside, windows lie in tiles of one width, as [..., tile, row, window]. BLAS orders its sums by the shape of the call,
+which in single precision would otherwise let a batch's size show in results.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,37 +13,35 @@ import numpy as np
 
 from sleepstream.diary.windows import Array
 
-_TILE = 32
-
-
-def _multiply(weights: Array, columns: Array, out: Array) -> None:
-    """A matrix product in tiles of one shape.
-
-    BLAS orders its sums by the shape of the call. In single precision that would let a batch's size show in results.
-    """
-    whole, rest = divmod(columns.shape[1], _TILE)
-    if whole:
-        tiles, products = (
-            array[:, : whole * _TILE].reshape(-1, whole, _TILE).swapaxes(0, 1) for array in (columns, out)
-        )
-        np.matmul(weights, tiles, out=products)
-    if rest:
-        padded = np.zeros((len(columns), _TILE), np.float32)
-        padded[:, :rest] = columns[:, -rest:]
-        out[:, -rest:] = (weights @ padded)[:, :rest]
+_TILE = 16
+# NumPy takes longer to convert a Python number than to multiply a tile by it.
+_ONE, _HALF = np.array(1, np.float32), np.array(0.5, np.float32)
 
 
 def _empty(*shape: int) -> Array:
-    return np.empty(shape, np.float32)
+    return np.empty((*shape, _TILE), np.float32)
+
+
+def _tiled(columns: Array) -> Array:
+    """From [step, row, window], with zeros to fill the last tile."""
+    steps, rows, count = columns.shape
+    padded = np.zeros((steps, rows, count + -count % _TILE), np.float32)
+    padded[..., :count] = columns
+    return padded.reshape(steps, rows, -1, _TILE).swapaxes(1, 2)
+
+
+def _untiled(tiles: Array, count: int) -> Array:
+    return tiles.swapaxes(1, 2).reshape(len(tiles), tiles.shape[2], -1)[..., :count]
 
 
 class Trace(NamedTuple):
-    """One layer's run. `hidden` and `cell` are [step + 1, unit, window] and begin with the state before it."""
+    """One layer's steps. `hidden` and `cell` begin with the state before them."""
 
     hidden: Array
     cell: Array
     squashed_cell: Array
     gates: Array
+    """[step, gate, tile, unit, window]."""
 
 
 @dataclass(frozen=True)
@@ -54,50 +56,64 @@ class Layer:
     @cached_property
     def _halved(self) -> Array:
         # sigmoid(x) = (tanh(x / 2) + 1) / 2, so one tanh serves all four gates.
-        return np.asarray((self.weights * np.repeat([0.5, 0.5, 0.5, 1], self.units)[:, None]).astype(np.float32))
+        halves = np.array([0.5, 0.5, 0.5, 1], np.float32)[:, None, None, None]
+        return np.asarray(self.weights.reshape(4, 1, self.units, -1) * halves, np.float32)
+
+    @cached_property
+    def _transposed(self) -> Array:
+        """[unit + input, 4 * unit]."""
+        return np.ascontiguousarray(np.roll(self.weights[:, :-1], self.units, 1).T)
 
     def run(self, inputs: Array, state: Array | None) -> Trace:
-        steps, width, count = inputs.shape
+        steps, tiles, width, _ = inputs.shape
         units = self.units
-        joined = _empty(steps + 1, width + units + 1, count)
-        joined[:-1, :width] = inputs
-        joined[:, -1] = 1
-        hidden, cell = joined[:, width:-1], _empty(steps + 1, units, count)
-        hidden[0], cell[0] = (0, 0) if state is None else state
-        squashed, gates = _empty(steps, units, count), _empty(steps, 4, units, count)
+        joined = _empty(steps + 1, tiles, width + units + 1)
+        joined[:-1, :, :width] = inputs
+        joined[:, :, -1] = 1
+        hidden, cell = joined[:, :, width:-1], _empty(steps + 1, tiles, units)
+        hidden[0], cell[0] = (0, 0) if state is None else _tiled(state)
+        squashed, gates = _empty(steps, tiles, units), _empty(steps, 4, tiles, units)
         for step, gate in enumerate(gates):
-            _multiply(self._halved, joined[step], gate.reshape(-1, count))
-            np.tanh(gate, out=gate)
+            np.tanh(np.matmul(self._halved, joined[step], gate), gate)
             sigmoids = gate[:3]
-            sigmoids += 1
-            sigmoids *= 0.5
-            new_cell = np.multiply(gate[1], cell[step], out=cell[step + 1])
+            sigmoids += _ONE
+            sigmoids *= _HALF
+            new_cell = np.multiply(gate[1], cell[step], cell[step + 1])
             new_cell += gate[0] * gate[3]
-            np.multiply(gate[2], np.tanh(new_cell, out=squashed[step]), out=hidden[step + 1])
+            np.multiply(gate[2], np.tanh(new_cell, squashed[step]), hidden[step + 1])
         return Trace(hidden, cell, squashed, gates)
 
     def backward(self, traces: Sequence[Trace], output_slopes: Array, wanted: int) -> Array:
-        """Slopes in the first `wanted` inputs of consecutive runs, given those in their outputs."""
-        units = self.units
-        steps = [step for trace in traces for step in zip(trace.cell, trace.squashed_cell, trace.gates, strict=False)]
-        count = output_slopes.shape[-1]
-        weights = np.concatenate([self.weights[:, :wanted], self.weights[:, -units - 1 : -1]], 1).T.copy()
-        slopes = _empty(len(steps), len(weights), count)
-        in_gates = _empty(4, units, count)
-        in_cell, from_later = np.zeros((2, units, count), np.float32)
-        for step, (cell, squashed, gate) in reversed(list(enumerate(steps))):
+        """Slopes in the first `wanted` inputs of consecutive runs, for the tiles that `output_slopes` has."""
+        count, tiles, units, _ = output_slopes.shape
+        steps = [
+            step
+            for _, cell, squashed, gates in traces
+            for step in zip(cell[:, :tiles], squashed[:, :tiles], gates[:, :, :tiles], strict=False)
+        ]
+        weights = self._transposed[: units + wanted]
+        slopes, stacked = _empty(count, tiles, len(weights)), _empty(tiles, 4 * units)
+        in_gates = stacked.reshape(tiles, 4, units, _TILE).swapaxes(0, 1)
+        in_input, in_forget, in_output = in_sigmoids = _empty(3, tiles, units)
+        in_cell, from_later = np.zeros((2, tiles, units, _TILE), np.float32)
+        for step in reversed(range(count)):
+            cell, squashed, gate = steps[step]
+            sigmoids, keep, new = gate[:3], gate[1], gate[3]
             in_hidden = output_slopes[step] + from_later
-            np.multiply(in_hidden, squashed, out=in_gates[2])
-            in_cell += (in_hidden - in_gates[2] * squashed) * gate[2]
-            np.multiply(in_cell, gate[3], out=in_gates[0])
-            np.multiply(in_cell, cell, out=in_gates[1])
-            np.multiply(in_cell - in_gates[0] * gate[3], gate[0], out=in_gates[3])
-            in_gates[:3] *= gate[:3]
-            in_gates[:3] *= 1 - gate[:3]
-            in_cell *= gate[1]
-            _multiply(weights, in_gates.reshape(-1, count), slopes[step])
-            from_later = slopes[step, -units:]
-        return slopes[:, :-units]
+            in_cell += (in_hidden - np.multiply(in_hidden, squashed, in_output) * squashed) * gate[2]
+            np.multiply(in_cell, cell, in_forget)
+            np.multiply(in_cell - np.multiply(in_cell, new, in_input) * new, gate[0], in_gates[3])
+            in_sigmoids *= sigmoids
+            np.multiply(in_sigmoids, _ONE - sigmoids, in_gates[:3])
+            in_cell *= keep
+            from_later = np.matmul(weights, stacked, slopes[step])[:, :units]
+        return slopes[:, :, units:]
+
+
+class Run(NamedTuple):
+    traces: list[Trace]
+    states: list[Array]
+    """Where each layer ended, as [hidden or cell, unit, window]."""
 
 
 @dataclass(frozen=True)
@@ -109,27 +125,32 @@ class Network:
     def scaled(self, share: Array | float) -> "Network":
         return Network(self.layers, self.head * share)
 
-    def run(self, inputs: Array, states: Sequence[Array] | None = None) -> list[Trace]:
-        traces = []
-        for place, layer in enumerate(self.layers):
-            traces.append(layer.run(inputs, states[place] if states else None))
-            inputs = traces[-1].hidden[1:]
-        return traces
+    @cached_property
+    def _silent(self) -> bool:
+        """It earned no share, so running it would change nothing."""
+        return not self.head.any()
 
-    def output(self, traces: Sequence[Trace], view: int) -> Array:
-        return np.asarray(self.head[view, :, :-1] @ traces[-1].hidden[-1] + self.head[view, :, -1:])
+    def run(self, inputs: Array, states: Sequence[Array] = ()) -> Run:
+        """From [step, input, window], after `states` or from the start."""
+        run, tiles = Run([], []), _tiled(inputs)
+        for place, layer in enumerate([] if self._silent else self.layers):
+            trace = layer.run(tiles, states[place] if states else None)
+            tiles = trace.hidden[1:]
+            run.traces.append(trace)
+            run.states.append(_untiled(np.array([trace.hidden[-1], trace.cell[-1]]), inputs.shape[-1]))
+        return run
 
-    def gradient(self, runs: Sequence[Sequence[Trace]], view: int, inputs: int) -> Array:
-        """[step, input, window]: the slope of the quality at the end of consecutive runs."""
-        slopes = np.zeros((sum(len(run[-1].gates) for run in runs), *runs[-1][-1].hidden.shape[1:]), np.float32)
+    def output(self, run: Run, view: int) -> Array | float:
+        return 0 if self._silent else self.head[view, :, :-1] @ run.states[-1][0] + self.head[view, :, -1:]
+
+    def gradient(self, runs: Sequence[Run], view: int, inputs: int) -> Array | float:
+        """[step, input, window]: the slope of the quality at the end of consecutive runs, for the last's windows."""
+        if self._silent:
+            return 0
+        tops = [run.traces[-1].squashed_cell for run in runs]
+        slopes = np.zeros((sum(map(len, tops)), *tops[-1].shape[1:]), np.float32)
         slopes[-1] = self.head[view, 0, :-1, None]
         for place, layer in reversed(list(enumerate(self.layers))):
-            slopes = layer.backward(
-                [run[place] for run in runs], slopes, self.layers[place - 1].units if place else inputs
-            )
-        return slopes
-
-
-def final_states(traces: Sequence[Trace]) -> list[Array]:
-    """For each layer, [hidden or cell, unit, window]."""
-    return [np.array([trace.hidden[-1], trace.cell[-1]]) for trace in traces]
+            wanted = self.layers[place - 1].units if place else inputs
+            slopes = layer.backward([run.traces[place] for run in runs], slopes, wanted)
+        return _untiled(slopes, runs[-1].states[0].shape[-1])

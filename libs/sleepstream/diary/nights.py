@@ -62,7 +62,7 @@ Answers = dict[str, Any]
 def pack_night(entry: DiaryEntry) -> bytes:
     """FIELDS as half-precision floats, NaN where unknown, then one bit for each of FLAGS."""
     answers = {field: value for field, value in entry.__dict__.items() if value is not None}
-    masked = [field for field in answers.keys() & _LIMITS.keys() if not 0 <= answers[field] <= _LIMITS[field]]
+    masked = [field for field, limit in _LIMITS.items() if field in answers and not 0 <= answers[field] <= limit]
     for field in masked:
         del answers[field]
     night_min = _add_times(entry, answers, masked)

@@ -7,10 +7,15 @@ import numpy as np
 
 from sleepstream.diary import linear
 from sleepstream.diary.inputs import Encoder, View
-from sleepstream.diary.network import Network, Trace, final_states
+from sleepstream.diary.network import Network, Run
 from sleepstream.diary.windows import WINDOW_DAYS, Array, Windows
 
 _LOWEST = np.array([[-2], [0.15]])  # Quality and spread.
+
+
+def with_next(days: Array) -> Array:
+    """Each window without its last day, then each without its first: one pass serves a night and the next."""
+    return np.concatenate([days[:-1], days[1:]], -1)
 
 
 class Past(NamedTuple):
@@ -25,6 +30,7 @@ class Past(NamedTuple):
 
 class Explained(NamedTuple):
     past: Past
+    """Of each window's last night, and then of each one's next."""
     estimate: Array
     slopes: Array
     """[day, input, window]: of the estimate in each z-score; 0 for what it does not see."""
@@ -44,10 +50,7 @@ class Predictor:
     def read(self, windows: Windows) -> tuple[Past, Array]:
         """The past of each window's last night, and that night encoded."""
         days, ratings = self.encoder.encode_windows(windows)
-        return self.remember(days[:-1], ratings[:-1]), days[-1]
-
-    def remember(self, history: Array, ratings: Array) -> Past:
-        return Past(linear.summarise(history, ratings), final_states(self.network.run(history)))
+        return Past(linear.summarise(days[:-1], ratings[:-1]), self.network.run(days[:-1]).states), days[-1]
 
     def predict(self, past: Past, night: Array, view: View) -> Array:
         return self._last_step(past, night * self.encoder.visible[view], view)[0]
@@ -55,10 +58,11 @@ class Predictor:
     def explain(self, days: Array, ratings: Array) -> Explained:
         """The estimate for the last night of encoded windows, with its gradient."""
         view, inputs = View.ESTIMATE, len(self.encoder)
+        histories = with_next(days)
+        earlier = self.network.run(histories)
+        past = Past(linear.summarise(histories, with_next(ratings)), earlier.states)
         history, night, ratings = days[:-1], days[-1] * self.encoder.visible[view], ratings[:-1]
-        earlier = self.network.run(history)
-        past = Past(linear.summarise(history, ratings), final_states(earlier))
-        estimate, last = self._last_step(past, night, view)
+        estimate, last = self._last_step(past.take(np.arange(days.shape[-1])), night, view)
         slopes, rating_slopes = linear.gradient(self.encoder, self.weights[view, 0], history, ratings, night)
         slopes[:-1, 0] += rating_slopes[1 - WINDOW_DAYS :]
         slopes += self.network.gradient([earlier, last], view, inputs)
@@ -66,8 +70,8 @@ class Predictor:
         slopes[-1] *= night[inputs:]
         return Explained(past, estimate, slopes, (rating_slopes * ratings[:, 0])[: 1 - WINDOW_DAYS].sum(0))
 
-    def _last_step(self, past: Past, night: Array, view: View) -> tuple[Array, list[Trace]]:
-        traces = self.network.run(night[None], past.states)
+    def _last_step(self, past: Past, night: Array, view: View) -> tuple[Array, Run]:
+        run = self.network.run(night[None], past.states)
         features = linear.features(self.encoder, past.summary, night)
-        raw = self.weights[view] @ features + self.network.output(traces, view)
-        return np.minimum(np.maximum(raw, _LOWEST), 2), traces
+        raw = self.weights[view] @ features + self.network.output(run, view)
+        return np.minimum(np.maximum(raw, _LOWEST), 2), run

@@ -15,6 +15,8 @@ WINDOW_DAYS = 10
 MEMORY_DAYS = 28
 # Few enough windows that the network's arrays stay in the processor's cache.
 BLOCK = 128
+# Once it has freed this much in one piece, glibc keeps a block's memory for the next instead of faulting it in anew.
+np.empty(2**24, np.uint8)
 
 Array = NDArray[Any]
 
@@ -41,7 +43,7 @@ class Windows:
     @property
     def days(self) -> Array:
         """[day, window] ordinals."""
-        return np.add.outer(np.arange(1 - WINDOW_DAYS, 1), self.day)
+        return np.add.outer(np.arange(1 - len(self.values), 1), self.day)
 
 
 @dataclass(frozen=True)
