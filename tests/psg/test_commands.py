@@ -67,12 +67,12 @@ def test_result_never_overwrites_an_input(mouse_edf):
         psg("score", mouse_edf, "--species", "mouse", "--out", mouse_edf)
 
 
-def test_scoring_a_person_imports_no_model_library():
+def test_scoring_a_person_imports_neither_yasa_nor_its_libraries():
     script = """
 import sys
 from sleepstream.psg import features, handler, recording, scorer, simulate
 scorer.Scorer().score(features.extract_features(recording.Epochs(simulate.simulate_recording(hours=0.1)[0], "human")))
-sys.exit(bool({"sklearn", "yasa", "lightgbm", "mne", "matplotlib"} & set(sys.modules)))
+sys.exit(bool({"yasa", "lightgbm", "mne", "matplotlib"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 

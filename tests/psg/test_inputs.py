@@ -5,10 +5,14 @@ import pytest
 
 from sleepstream.errors import InputError
 from sleepstream.events.psg import Channel
+from sleepstream.handling import Received, States
 from sleepstream.psg.channels import choose_channels, with_roles
 from sleepstream.psg.events import recording_events
+from sleepstream.psg.handler import ScoringHandler
+from sleepstream.psg.hypnogram import Hypnogram
 from sleepstream.psg.inputs import load_features, open_recording
 from sleepstream.psg.recording import Epochs, Recording
+from sleepstream.psg.scorer import Scorer
 
 
 def test_samples_of_every_shared_edf_and_bdf_equal_those_that_edfio_reads(shared_data):
@@ -105,3 +109,50 @@ def test_units_row_is_passed_over_and_a_damaged_first_row_is_not_the_header(tmp_
     (tmp_path / "a.csv").write_text("EEG,EMG\n#DIV/0!,2\n3,4\n")
     with pytest.raises(InputError, match="mixes numbers and text"):
         open_recording(tmp_path / "a.csv", 100)
+
+
+def test_refusal_of_unnamed_channels_offers_the_roles_that_their_spectra_suggest(mouse):
+    signals = {"In 1": mouse[0]["EMG"], "In2": mouse[0]["EEG"], "In3": np.zeros(1800 * 128)}
+    with pytest.raises(InputError, match=r"--channel 'In 1=emg' --channel In2=eeg --channel In3=ignore$"):
+        Epochs(Recording.from_arrays(signals, 128), "mouse")
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("EEG,EMG,EOG\n1,2\n3,4\n", "line 2 has fewer than 3 cells"),
+        ("EEG,EMG\n1,2\n\n3\n5,6\n", "line 4 has fewer than 2 cells"),
+        ("EEG,EMG\n1,2,\n3,4,5\n", "line 3: the row has more cells"),
+        ("EEG,EMG\n1,2\n3,4,5,6\n", "line 3"),
+        ("EEG,EEG,EEG 1\n1,2,3\n", "same name"),
+    ],
+)
+def test_text_row_that_does_not_fit_the_header_is_refused_by_line(tmp_path, text, fault):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=fault):
+        open_recording(tmp_path / "a.csv", 100)
+
+
+def test_edf_header_with_zero_padding_and_decimal_commas_gives_the_same_samples(mouse_edf):
+    expected, data = open_recording(mouse_edf).read(0, 0, 500), mouse_edf.read_bytes()
+    ranges = data[568:616].replace(b".", b",") + data[616:640] + b"32767.0 " + data[648:664]
+    mouse_edf.write_bytes(data[:256] + data[256:272].replace(b" ", b"\0") + data[272:568] + ranges + data[664:])
+    np.testing.assert_array_equal(open_recording(mouse_edf).read(0, 0, 500), expected)
+
+
+def test_streamed_edf_with_a_gap_gives_the_result_of_the_file(mouse, tmp_path):
+    signals = [edfio.EdfSignal(values, 128, label=name) for name, values in mouse[0].items()]
+    data = edfio.Edf(signals, annotations=()).to_bytes().replace(b"EDF+C", b"EDF+D", 1)
+    size = (len(data) - 1024) // 1800
+    (path := tmp_path / "gap.edf").write_bytes(
+        data[:236] + b"1398    " + data[244 : 1024 + 601 * size] + data[1024 + 1003 * size :]
+    )
+    events = [Received(event, 0) for event in recording_events(path, recording_id="a", species="mouse")]
+    expected = Scorer().score(load_features(path, "mouse"))
+    assert np.flatnonzero(expected.stages == "?").tolist() == list(range(150, 251))
+    assert Hypnogram.from_scores(ScoringHandler().handle(States(), events)).to_frame().equals(expected.to_frame())
+
+
+@pytest.mark.parametrize("name", ["x", "EEG y", "Brain activity", "ECoG", "AI 0", "signal"])
+def test_single_channel_is_the_eeg_unless_its_name_says_otherwise(name):
+    assert choose_channels([Channel(name=name, rate_hz=250)])[0].role == "eeg"

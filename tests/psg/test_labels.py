@@ -78,3 +78,21 @@ def test_each_export_reads_back_unchanged(tmp_path, name, stages, epoch_s):
     write_hypnogram(Hypnogram.of(stages.split(), epoch_s, datetime.fromisoformat("2026-03-01T23:00")), tmp_path / name)
     again = read_labels(tmp_path / name).to_hypnogram()
     assert (again.stages.tolist(), again.epoch_s) == (stages.split(), epoch_s)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Start,Stop,Stage\n0,60,Stage 2\n60,120,SWS\n",
+        "start_s,length,stage\n0,60,n2\n60,60,Slow wave sleep\n",
+        "Start time,End time,Stage\n23:59:00,00:00:00,N2\n00:00:00,00:01:00,N3\n",
+        "Start,End,Stage\n2026-03-01 23:59:00,2026-03-02 00:00:00,N2\n2026-03-02 00:00:00,2026-03-02 00:01:00,N3\n",
+    ],
+)
+def test_runs_as_people_type_them_keep_their_lengths(tmp_path, text):
+    assert labels_of(tmp_path, text, datetime.fromisoformat("2026-03-01T23:59")) == {0: "N2", 1: "N2", 2: "N3", 3: "N3"}
+
+
+def test_slow_wave_sleep_of_an_animal_is_nrem(tmp_path):
+    (tmp_path / "a.txt").write_text("Wake\nSWS\nPS\n")
+    assert read_labels(tmp_path / "a.txt").stages.tolist() == ["W", "NREM", "REM"]

@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 import yasa
 from scipy import stats
-from sklearn import linear_model, metrics
+from sklearn import metrics
 
 from sleepstream.psg.agreement import confusion, measures, paired_test
-from sleepstream.psg.classifier import fit_logistic
 from sleepstream.psg.fitted import Fitted
 from sleepstream.psg.hypnogram import Hypnogram
 from sleepstream.psg.inputs import load_features
@@ -58,14 +57,6 @@ def test_statistics_of_the_shared_hypnograms_equal_those_of_yasa(shared_data):
 def test_transitions_do_not_reach_across_an_unscored_epoch():
     counts = transition_counts(Hypnogram.of(["W", "NREM", "NREM", "?", "REM", "W"], 4))
     assert counts.to_numpy().tolist() == [[0, 1, 0], [0, 0, 0], [1, 0, 0]]
-
-
-def test_logistic_regression_finds_the_weights_of_scikit_learn():
-    random = np.random.default_rng(0)
-    inputs = random.normal(size=(200, 5)).astype(np.float32)
-    classes = (inputs[:, :3] + random.normal(size=(200, 3))).argmax(axis=1)
-    theirs = linear_model.LogisticRegression(C=0.5, fit_intercept=False, tol=1e-8).fit(inputs, classes).coef_
-    np.testing.assert_allclose(fit_logistic(inputs, np.eye(3)[classes], np.zeros((200, 3)), 2).T, theirs, atol=0.01)
 
 
 def test_kappa_f_and_t_equal_those_of_scikit_learn_and_scipy():

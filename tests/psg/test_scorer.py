@@ -156,3 +156,13 @@ def test_minutes_of_one_state_are_not_split_into_several(mouse, stage):
     kept = np.repeat(mouse[1].stages == stage, EPOCH)
     night = Scorer().score(features_of({name: signal[kept] for name, signal in mouse[0].items()}))
     assert set(night.stages) == {stage}
+
+
+def test_mains_hum_neither_passes_for_slow_waves_nor_hides_a_loose_electrode(mouse):
+    eeg = mouse[0]["EEG"].copy()
+    eeg[: 20 * EPOCH] = np.random.default_rng(0).normal(0, 50, 20 * EPOCH)
+    hum = 200 * np.sin(np.arange(len(eeg)) * 2 * np.pi * 50.01 / 128)
+    plain, humming = (features_of({"EEG": signal}) for signal in (eeg, eeg + hum))
+    delta = plain.slots["eeg0"]["delta"]
+    assert np.abs(humming.values[:, delta] - plain.values[:, delta]).mean() < 0.05
+    assert np.flatnonzero(Scorer().score(humming).stages == "?").tolist() == list(range(20))

@@ -1,6 +1,7 @@
 """Finding each channel's role from its name, and choosing the channels to score with."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
@@ -11,6 +12,7 @@ MIN_WAVEFORM_HZ = 40
 """A slower EEG shows no spindles; a slower EMG is taken to be an envelope."""
 _MAX_CHOSEN: dict[Role, int] = {"eeg": 3, "eog": 2, "emg": 2, "ecg": 1, "temperature": 1, "movement": 3}
 _SITE = r"(?<![a-z\d])(fp|af|ft|fc|tp|cp|po|f|c|t|p|o)(z|[1-9]|10)(?![\d]|[b-ln-z])"
+_AXIS = r"\b[xyz]\b"
 _PATTERNS: list[tuple[Role, str]] = [
     ("ignore", r"imp[eé]d|\bimp\b|leg|jambe|\btib|^(emg )?[lr]at\d?(-[lr]at\d)?$|plm"),
     ("ignore", r"resp|flow|therm(?!.*temp)|nasal|snor|s[ap]o2|pleth|thor|chest|abd|pulse|press|\bpos(?!t)"),
@@ -19,8 +21,9 @@ _PATTERNS: list[tuple[Role, str]] = [
     ("emg", r"emg|chin|ment(al|on)|neck|nuch|muscle|kinn"),
     ("ecg", r"e[ck]g"),
     ("temperature", r"temp(?!oral)|\bt ?(brain|body|core)"),
-    ("movement", r"\bacc|acti|axis|gyro|move|motion|\b[xyz]\b"),
-    ("eeg", rf"eeg|ecog|lfp|front|pariet|occip|cort|hipp|pallium|{_SITE}"),
+    ("eeg", r"eeg|ecog|lfp|brain|cort|hipp|pallium"),
+    ("movement", rf"\bacc|acti|axis|gyro|move|motion|{_AXIS}"),
+    ("eeg", rf"front|pariet|occip|{_SITE}"),
 ]
 _REGIONS = (r"\bc[34z]|pariet", r"\bf(p?z|[34])|front", r"\b(o[12z]|pz)|occip")
 
@@ -46,16 +49,23 @@ def with_roles(channels: Sequence[Channel], roles: Mapping[str, str]) -> list[Ch
     return [channel.model_copy(update={"role": given.get(_plain(channel.name), channel.role)}) for channel in channels]
 
 
-def choose_channels(channels: Sequence[Channel], alive: Callable[[int], bool] = lambda _: True) -> dict[int, Channel]:
-    """The channels to score with, by position, each with its role. Those given a role replace those found for it."""
+def choose_channels(
+    channels: Sequence[Channel],
+    alive: Callable[[int], bool] = lambda _: True,
+    looks_like: Callable[[int], Role] | None = None,
+) -> dict[int, Channel]:
+    """The channels to score with, by position, each with its role. Those given a role replace those found for it.
+
+    `looks_like` only makes the advice for unnamed channels: an EOG or an ECG would pass for an EEG.
+    """
     found = [channel.role or role_from_name(channel.name) for channel in channels]
+    if len(channels) == 1 and re.fullmatch(_AXIS, _plain(channels[0].name)):
+        found = [channels[0].role]  # On its own, `x` names a signal, not an accelerometer's axis.
     unnamed = [index for index, role in enumerate(found) if not role and channels[index].rate_hz >= MIN_WAVEFORM_HZ]
     if "eeg" not in found and "eog" not in found and not {channel.role for channel in channels} - {None, "ignore"}:
         if len(unnamed) > 1:
-            raise InputError(
-                f"No channel's name says that it is an EEG ({_listed(channels)}). "
-                f"Give the roles, for example --channel '{channels[unnamed[0]].name}=eeg'."
-            )
+            advice = _advice(channels, unnamed, looks_like)
+            raise InputError(f"No channel's name says that it is an EEG ({_listed(channels)}). {advice}")
         found = ["eeg" if index in unnamed else role for index, role in enumerate(found)]
     chosen: dict[int, Channel] = {}
     for role, limit in _MAX_CHOSEN.items():
@@ -80,6 +90,17 @@ def choose_channels(channels: Sequence[Channel], alive: Callable[[int], bool] = 
     if len(chosen) > 16:
         raise InputError(f"{len(chosen)} channels were given a role, and scoring takes at most 16")
     return chosen
+
+
+def _advice(channels: Sequence[Channel], unnamed: list[int], looks_like: Callable[[int], Role] | None) -> str:
+    """Options that can be pasted into the command."""
+    guesses = {index: looks_like(index) for index in unnamed[:8]} if looks_like else {}
+    lead = "Check these roles, which their spectra suggest, and add them"
+    if "eeg" not in guesses.values():
+        doubt = "No spectrum looks like one either, so check that the electrodes were connected. " if guesses else ""
+        lead, guesses = f"{doubt}Give the roles, for example", {unnamed[0]: "eeg", unnamed[1]: "emg"}
+    options = (f"--channel {shlex.quote(f'{channels[index].name}={role}')}" for index, role in guesses.items())
+    return f"{lead}: {' '.join(options)}"
 
 
 def _fast_enough(channel: Channel, role: Role) -> bool:

@@ -1,6 +1,8 @@
-"""The classifier: kernel logistic regression on an epoch and its neighbours, started from a prior's log odds."""
+"""The classifier: kernel logistic regression on an epoch and its neighbours."""
 
 import numpy as np
+from scipy import linalg
+from sklearn.linear_model import LogisticRegression
 
 from sleepstream.psg.fitted import Fitted, spaced
 from sleepstream.psg.species import Floats, Ints
@@ -10,6 +12,7 @@ _CONTEXT_COMPONENTS = 8
 _CONTEXT_WEIGHT = 0.25
 _LANDMARKS = 300
 _PENALTY = 2.0
+_LEAST_WEIGHT = 1e-4
 _ROWS_AT_ONCE = 8192
 
 
@@ -27,7 +30,7 @@ def embed(scaled: Floats, fitted: Fitted) -> Floats:
     return np.hstack([own, np.vstack([leading[:1], leading[:-1]]), np.vstack([leading[1:], leading[-1:]])])
 
 
-def train(points: Floats, rows: Ints, targets: Floats, offsets: Floats) -> Fitted:
+def train(points: Floats, rows: Ints, targets: Floats) -> Fitted:
     """Fit the given rows, whose `targets` sum to each row's weight. The first rows are preferred as landmarks."""
     model = Fitted()
     landmarks = model.once("landmarks", lambda: points[rows[:_LANDMARKS]])
@@ -35,13 +38,13 @@ def train(points: Floats, rows: Ints, targets: Floats, offsets: Floats) -> Fitte
     similarities = _kernel(points[rows], model)
     # In this basis, a plain penalty on the weights is the kernel's own norm.
     root = np.linalg.cholesky(similarities[: len(landmarks)].astype(float) + 0.05 * np.eye(len(landmarks)))
-    basis = np.linalg.inv(root).T.astype(np.float32)
-    model.once("weights", lambda: basis @ fit_logistic(similarities @ basis, targets, offsets[rows], _PENALTY))
+    basis = linalg.solve_triangular(root, np.eye(len(root)), lower=True).T.astype(np.float32)
+    model.once("weights", lambda: basis @ _logistic_weights(similarities @ basis, targets))
     return model
 
 
 def predict(points: Floats, model: Fitted) -> Floats:
-    """Log odds by stage, to add to the offsets."""
+    """Log odds by stage."""
     blocks = (points[first : first + _ROWS_AT_ONCE] for first in range(0, len(points), _ROWS_AT_ONCE))
     return np.vstack([_kernel(block, model) @ model["weights"] for block in blocks])
 
@@ -68,19 +71,14 @@ def softmax(scores: Floats) -> Floats:
     return np.asarray((odds / odds.sum(axis=0)).T)
 
 
-def fit_logistic(inputs: Floats, targets: Floats, offsets: Floats, penalty: float, steps: int = 30) -> Floats:
-    """The weights that minimise the cross-entropy of `offsets + inputs @ weights` plus `penalty / 2` of their squares.
-
-    A row of `targets` sums to that row's weight. Böhning's bound on the curvature is inverted once, so that each
-    accelerated step costs two matrix products: milliseconds, where importing scikit-learn takes a second.
-    """
-    goal, offsets = (np.ascontiguousarray(array.T, np.float32) for array in (targets, offsets))
-    mass = goal.sum(axis=0)
-    rooted = inputs * np.sqrt(mass / 2)[:, None]
-    inverse = np.linalg.inv((rooted.T @ rooted).astype(float) + penalty * np.eye(inputs.shape[1])).astype(np.float32)
-    weights = ahead = np.zeros((len(goal), inputs.shape[1]), np.float32)
-    for step in range(steps):
-        predicted = softmax((offsets + ahead @ inputs.T).T).T
-        following = ahead + ((goal - predicted * mass) @ inputs - penalty * ahead) @ inverse
-        weights, ahead = following, following + step / (step + 3) * (following - weights)
-    return weights.T
+def _logistic_weights(inputs: Floats, targets: Floats) -> Floats:
+    """A column for each stage. A row enters once for each stage that it has some weight for."""
+    rows, stages = np.nonzero(targets > _LEAST_WEIGHT)
+    # A row of zeros for each stage teaches nothing, but keeps a stage without examples in the model.
+    every = np.arange(targets.shape[1])
+    regression = LogisticRegression(C=1 / _PENALTY, fit_intercept=False, tol=5e-4, max_iter=1000).fit(
+        np.pad(inputs[rows], ((0, len(every)), (0, 0))),
+        np.r_[stages, every],
+        sample_weight=np.r_[targets[rows, stages], np.full(len(every), _LEAST_WEIGHT)],
+    )
+    return np.asarray(regression.coef_.T)

@@ -69,7 +69,7 @@ class CohortModel:
         points = embed(np.vstack([by_role(names, values, inputs) for names, values in scaled]), arrays)
         order = rare_first(np.array(answers))[:_MAX_EXAMPLES]
         targets = balanced(np.eye(len(stages))[np.array(answers)[order]])
-        arrays |= train(points, np.array(rows)[order], targets, np.zeros((total, len(stages))))
+        arrays |= train(points, np.array(rows)[order], targets)
         description = Description(
             format=_FORMAT,
             species=first.species,

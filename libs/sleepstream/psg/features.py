@@ -82,11 +82,9 @@ def measure_epochs(layout: Layout, signals: Sequence[Floats]) -> tuple[list[str]
 
 
 def extract_features(epochs: Epochs) -> Features:
-    """Read a recording in blocks that fit a processor's cache, a few at once."""
+    """Read a recording in blocks of a few megabytes, several at once."""
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        measured = list(
-            pool.map(lambda span: measure_epochs(epochs.layout, epochs.signals(span)), epochs.spans(3 * 10**6))
-        )
+        measured = list(pool.map(lambda span: measure_epochs(epochs.layout, epochs.signals(span)), epochs.spans(10**7)))
     values = np.concatenate([block for _, block in measured])
     layout = epochs.layout
     sources = [f"{channel.name} ({channel.role})" for channel in layout.channels]

@@ -1,8 +1,6 @@
 """Opening a recording: EDF or BDF, samples as delimited text, or a table of per-epoch features."""
 
-import gzip
 import re
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -13,10 +11,11 @@ import numpy as np
 from sleepstream.errors import InputError
 from sleepstream.events.psg import Species
 from sleepstream.files.cells import numbers, numbers_where_possible
-from sleepstream.files.table import column_name, read_table
+from sleepstream.files.table import column_name, read_table, read_text
 from sleepstream.psg.edf import EdfFile, is_edf
 from sleepstream.psg.features import Features, extract_features
 from sleepstream.psg.intervals import Intervals
+from sleepstream.psg.labels import headings
 from sleepstream.psg.recording import Epochs, Recording
 from sleepstream.psg.species import epoch_length, max_epochs
 from sleepstream.psg.text_signals import read_text_signals
@@ -26,7 +25,7 @@ _NOT_FEATURES = re.compile(r"onset_s$|duration_s$|epoch$|.*stage|.*label|unnamed
 
 def open_recording(path: Path, rate_hz: float | None = None) -> Recording:
     """Signals from EDF, BDF or delimited text. Text without a time column needs `rate_hz`."""
-    return EdfFile(path).recording() if is_edf(path) else read_text_signals(path, rate_hz)
+    return EdfFile(path).recording() if is_edf(path) else read_text_signals(path, read_text(path), rate_hz)
 
 
 def load_features(
@@ -44,40 +43,28 @@ def load_features(
 
     Without `epoch_s`, a recording is cut into the epochs that its `labels` were scored in.
     """
-    if is_feature_table(path, columns):
-        features = _read_feature_table(path, species, epoch_s, columns if _maps(path, columns) else None)
+    text = "" if (binary := is_edf(path)) else read_text(path)
+    if _holds_features(text, columns):
+        # A mapping may be meant for the label file alone.
+        mapped = {column_name(heading) for heading in (columns or {}).values()} <= headings(text)
+        features = _read_feature_table(path, species, epoch_s, columns if mapped else None)
     else:
         epoch_s = labels.scored_epoch_s(species) if labels and epoch_s is None else epoch_s
-        features = extract_features(Epochs(open_recording(path, rate_hz), species, epoch_s, roles))
+        recording = open_recording(path) if binary else read_text_signals(path, text, rate_hz)
+        features = extract_features(Epochs(recording, species, epoch_s, roles))
     return replace(features, started_at=start) if start else features
-
-
-def is_feature_table(path: Path, columns: Mapping[str, str] | None = None) -> bool:
-    return not is_edf(path) and bool(
-        {"onset_s", column_name((columns or {}).get("onset_s", "onset_s"))} & _headings(path)
-    )
 
 
 def default_labels(path: Path, columns: Mapping[str, str] | None = None) -> Path:
     """`NAME.hypnogram.csv` beside a recording, or else a feature table itself, for its `stage` column."""
     beside = path.with_name(Path(path.name.removesuffix(".gz")).stem + ".hypnogram.csv")
-    if not beside.exists() and not is_feature_table(path, columns):
+    if not beside.exists() and (is_edf(path) or not _holds_features(read_text(path), columns)):
         raise InputError(f"{path.name} has no {beside.name} beside it; give its stages with --labels")
     return beside if beside.exists() else path
 
 
-def _maps(path: Path, columns: Mapping[str, str] | None) -> bool:
-    """A mapping may be meant for the label file alone."""
-    return {column_name(heading) for heading in (columns or {}).values()} <= _headings(path)
-
-
-def _headings(path: Path) -> set[str]:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            head = file.read(2**14).replace(b"\0", b"").decode(errors="ignore")
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return {column_name(cell) for cell in [*re.split(r"[,;\t|\r\n]", head), *head.split()]}
+def _holds_features(text: str, columns: Mapping[str, str] | None) -> bool:
+    return bool({"onset_s", column_name((columns or {}).get("onset_s", "onset_s"))} & headings(text))
 
 
 def _read_feature_table(

@@ -17,13 +17,16 @@ from sleepstream.psg.edf import EdfFile, is_edf
 from sleepstream.psg.hypnogram import Hypnogram
 from sleepstream.psg.intervals import Intervals
 from sleepstream.psg.species import Floats
-from sleepstream.psg.stage_names import NO_LABEL, SCHEMES, code_key, parse_codes, stage_named
+from sleepstream.psg.stage_names import NO_LABEL, SCHEMES, SLOW_WAVE, code_key, parse_codes, stage_named
 
 # Logs mix other events with the stages. RemLogic has both kinds of column, and only its log column tells them apart.
 _LOG_HEADINGS = ("event", "événement", "ereignis", "annotation", "description", "trial_type")
 _STAGE_HEADINGS = ("stage", "sleep_stage", "state", "label", "stage_hum")
 _ONSET_HEADINGS = ("onset_s", "onset", "start_s", "start", "time_hh_mm_ss", "start_time", "heure_de_début", "time")
-_DURATION_HEADINGS = ("duration_s", "duration", "durée", "dauer")
+_DURATION_HEADINGS = ("duration_s", "duration", "duration_sec", "dur", "length_s", "length", "durée", "dauer")
+_END_HEADINGS = ("end_s", "end", "end_time", "stop_s", "stop", "stop_time", "offset_s", "offset")
+_DATED = r"\d[./-]\d\d?[./-]\d+[ T]\d"
+_CLOCK = r"^\d\d?[:.]\d\d[:.]\d\d"
 _MISLEEP_STAGES = "==========Sleep state=========="
 
 
@@ -38,20 +41,25 @@ def read_labels(path: Path, *, codes: str | None = None, columns: Mapping[str, s
     if _MISLEEP_STAGES in text:
         return _from_misleep(path, text)
     lines = pd.Series(text.splitlines(), dtype=str).str.strip("\"' \t,;\x1a").rename(lambda line: line + 1)
-    headings = {column_name(cell) for line in lines[:50] if line[:2] != "# " for cell in re.split(r"[,;\t|]", line)}
-    headings |= {
-        column_name(cell) for line in lines[:50] if "onset" in line.lower() for cell in re.split(r"[,;\s|]", line)
-    }
+    found = headings(text)
     order = (*_LOG_HEADINGS, *_STAGE_HEADINGS) if text.startswith("RemLogic") else (*_STAGE_HEADINGS, *_LOG_HEADINGS)
-    heading = "stage" if "stage" in (columns or {}) else next((name for name in order if name in headings), None)
+    heading = "stage" if "stage" in (columns or {}) else next((name for name in order if name in found), None)
     listed = lines[(lines != "") & ~lines.str.startswith("#")]
     if heading or listed.str.contains(r"[,;\t|]").any():
         # A title can hold the word "event" too, so the header of a log is the line that also names a time.
-        times = [name for name in _ONSET_HEADINGS if name in headings and heading in _LOG_HEADINGS and not columns]
+        times = [name for name in _ONSET_HEADINGS if name in found and heading in _LOG_HEADINGS and not columns]
         return _from_table(read_table(path, [heading or "stage", *times[:1]], columns), heading or "stage", codes)
     if listed.empty:
         raise InputError(f"{path.name} is empty")
     return _listed(Table(path, listed.to_frame("stage"), ","), "stage", parse_codes(codes))
+
+
+def headings(text: str) -> set[str]:
+    """Whatever may name a column near the top of a text. That tells what the file holds, and so how to read it."""
+    lines = [line.strip("\"' \t,;") for line in text[: 2**16].splitlines()[:50]]
+    cells = [cell for line in lines if line[:2] != "# " for cell in re.split(r"[,;\t|]", line)]
+    cells += [cell for line in lines if "onset" in line.lower() for cell in re.split(r"[,;\s|]", line)]
+    return set(map(column_name, cells))
 
 
 def draw_labels(truth: Hypnogram, per_stage: int, seed: int) -> dict[int, Stage]:
@@ -66,7 +74,9 @@ def draw_labels(truth: Hypnogram, per_stage: int, seed: int) -> dict[int, Stage]
 
 
 def _translated(cells: "pd.Series[str]", codes: Mapping[str, str]) -> "pd.Series[str]":
-    return cells.map({cell: codes.get(code_key(cell), stage_named(cell)) for cell in cells.unique()})
+    stages = {cell: codes.get(code_key(cell), stage_named(cell)) for cell in cells.unique()}
+    slow_wave = "N3" if {"N1", "N2", "N3"} & set(stages.values()) else "NREM"
+    return cells.map({cell: slow_wave if stage == SLOW_WAVE else stage for cell, stage in stages.items()})
 
 
 def _stages(table: Table, column: str, codes: Mapping[str, str]) -> "pd.Series[str]":
@@ -90,7 +100,9 @@ def _listed(table: Table, column: str, codes: Mapping[str, str]) -> Intervals:
     stages = _stages(table, column, codes)
     if "epoch" in table:
         table.refuse(
-            numbers(table, "epoch").diff().fillna(1) != 1, "epoch", "does not follow the row before; give onset_s"
+            numbers(table, "epoch").diff().fillna(1) != 1,
+            "epoch",
+            "skips epochs, which tools count from 0 or from 1; give onset_s, in seconds, in its place",
         )
     elif len(stages) and (gaps := stages.index.to_series().diff() > 1).any():
         raise InputError(
@@ -113,7 +125,7 @@ def _from_table(table: Table, column: str, codes: str | None) -> Intervals:
     table = Table(table.path, table.frame.loc[stages.index], table.separator)
     origin: datetime | time | None = None
     cells = table.required(onset)
-    if cells.str.contains(r"\d[./-]\d\d?[./-]\d+[ T]\d").any():
+    if cells.str.contains(_DATED).any():
         moments = timestamps(table, onset)
         # The clock as written, since an EDF's start has no zone either.
         offset = re.search(r":\d\d(?:\.\d+)?\s*([+-])(\d\d):?(\d\d)$", cells.iloc[moments.argmin()])
@@ -122,23 +134,32 @@ def _from_table(table: Table, column: str, codes: str | None) -> Intervals:
         )
         origin = moments.min().to_pydatetime().replace(tzinfo=None) + shift
         onsets = (moments - moments.min()).dt.total_seconds().to_numpy()
-    elif not onset.startswith("onset") and cells.str.contains(r"^\d\d?[:.]\d\d[:.]\d\d").any():
-        clock = Table(table.path, cells.str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True).to_frame(), ",")
-        seconds = np.unwrap(np.round(clock_minutes(clock, onset).to_numpy() * 60), period=86400)
+    elif not onset.startswith("onset") and cells.str.contains(_CLOCK).any():
+        seconds = np.unwrap(_clock_s(table, onset).to_numpy(), period=86400)
         origin, onsets = (datetime.min + timedelta(seconds=seconds[0])).time(), seconds - seconds[0]  # noqa: DTZ901
     else:
         values = numbers(table, onset)
         table.refuse(~(values.abs() < 1e8), onset, "is not a time in seconds from the start of the recording")
         onsets = values.to_numpy()
-    durations = _durations(table, onsets)
+    durations = _durations(table, onset)
     return Intervals(table.path.name, stages.to_numpy("U4"), onsets, durations, origin, clock_only=origin is not None)
 
 
-def _durations(table: Table, onsets: Floats) -> Floats | None:
+def _clock_s(table: Table, column: str) -> "pd.Series[float]":
+    cells = table.frame[column].str.replace(r"^(\d+)\.(\d\d)\.", r"\1:\2:", regex=True)
+    return (clock_minutes(Table(table.path, cells.to_frame(), ","), column) * 60).round()
+
+
+def _durations(table: Table, onset: str) -> Floats | None:
     if column := next((name for name in _DURATION_HEADINGS if name in table), None):
         durations = numbers(table, column)
-    elif column := next((name for name in ("end_s", "end") if name in table), None):
-        durations = numbers(table, column) - onsets
+    elif column := next((name for name in _END_HEADINGS if name in table), None):
+        if table.frame[column].str.contains(_DATED).any():
+            durations = (timestamps(table, column) - timestamps(table, onset)).dt.total_seconds()
+        elif table.frame[onset].str.contains(_CLOCK).any():
+            durations = (_clock_s(table, column) - _clock_s(table, onset)) % 86400
+        else:
+            durations = numbers(table, column) - numbers(table, onset)
     else:
         return None
     table.refuse((durations <= 0) | (durations > 1e8), column, "does not give the label a length in seconds above 0")

@@ -15,8 +15,8 @@ _ENOUGH_LABELS = 6
 _GUESSES_WORTH = 15
 _GUESSED_EPOCHS = 800
 _MAX_EXAMPLES = 6000
-# The prior enters three ways: as the start of the log odds, as an input, and, smoothed, as the guesses.
-_PRIOR_AS_OFFSET, _PRIOR_AS_INPUT, _PRIOR_AS_GUESS = 0.2, 0.8, 0.5
+# The prior enters two ways: as an input, and, smoothed, as the guesses.
+_PRIOR_AS_INPUT, _PRIOR_AS_GUESS = 0.8, 0.5
 
 
 @dataclass(frozen=True)
@@ -37,21 +37,19 @@ class Chain:
 
 def learnt_odds(points: Floats, prior: Floats | None, chain: Chain, fitted: Fitted) -> Floats:
     """Each epoch's log odds by stage. The classifier is trained unless `fitted` already holds it."""
-    offsets = np.zeros((len(points), len(chain.transitions)), np.float32)
+    centred = np.zeros((len(points), len(chain.transitions)), np.float32)
     if prior is not None:
-        offsets[chain.scorable] = (prior - prior.mean(axis=1, keepdims=True))[chain.scorable]
-        weight = fitted.once("prior.weight", lambda: [_PRIOR_AS_INPUT / (offsets[chain.scorable].std() + 1e-3)])
-        points = np.hstack([points, offsets * weight])
-        offsets *= _PRIOR_AS_OFFSET
+        centred[chain.scorable] = (prior - prior.mean(axis=1, keepdims=True))[chain.scorable]
+        weight = fitted.once("prior.weight", lambda: [_PRIOR_AS_INPUT / (centred[chain.scorable].std() + 1e-3)])
+        points = np.hstack([points, centred * weight])
     if "weights" in fitted:
         # New epochs may be of a stage that has not come yet, which only the prior knows.
-        odds = offsets + predict(points, fitted) + fitted["shares"]
-        guesses = offsets * (_PRIOR_AS_GUESS / _PRIOR_AS_OFFSET)
-        return np.asarray(odds + 0.7 * fitted["guessed"] * (guesses - odds))
+        odds: Floats = predict(points, fitted) + fitted["shares"]
+        return np.asarray(odds + 0.7 * fitted["guessed"] * (_PRIOR_AS_GUESS * centred - odds))
     rows, targets, guessed_share = _training_set(prior, chain)
-    fitted |= train(points, rows, balanced(targets), offsets)
+    fitted |= train(points, rows, balanced(targets))
     fitted.once("guessed", lambda: [guessed_share])
-    odds = offsets + predict(points, fitted)
+    odds = predict(points, fitted)
     # The classifier takes all stages to be equally common, and their shares of the recording correct that.
     # Guesses already lean to the common stages, so they need little correction.
     shares = np.log(chain.smooth(odds)[chain.scorable].mean(axis=0) + 0.01) * (1 - 0.8 * guessed_share)

@@ -25,6 +25,7 @@ _BANDS_HZ: dict[str, dict[str, tuple[float, float]]] = {
     "eog": {f"{low}-{high}Hz": (low, high) for low, high in pairwise((0.2, 0.5, 1, 2, 4, 8, 16, 30, 47))},
     "emg": {"10-20Hz": (10, 20), "20-47Hz": (20, 47), "63-95Hz": (63, 95)},
 }
+_COLOUR_BANDS_HZ = ((2, 8), (8, 16), (16, 23), (23, 45), (65, 95))
 
 
 def measure(rows: Floats, channel: Channel, epoch_s: float, *, human: bool) -> Measures:
@@ -125,8 +126,11 @@ def _spectral_measures(rows: Floats, channel: Channel, *, human: bool) -> Measur
     width, top_hz = rows.shape[1], min(_TOP_HZ, channel.rate_hz / 2)
     step_hz = channel.rate_hz / width
     spectrum = fft.rfft(rows)[:, : int(top_hz / step_hz) + 1]
-    # Taking out the line from the first sample to the last stops leakage as a taper would, and loses no signal.
-    parts = spectrum.view(np.float32) - (rows[:, -1:] - rows[:, :1]) * _ramp_parts(width)[: 2 * spectrum.shape[1]]
+    # Taking out the line from the start to the end stops leakage as a taper would, and loses no signal. Each is a mean
+    # over 0.1 s, whole cycles of any mains: from single samples, hum would tilt the line and pass for slow waves.
+    edge = round(channel.rate_hz / 10)
+    rise = (rows[:, -edge:] - rows[:, :edge]).mean(axis=1, keepdims=True) * ((width - 1) / (width - edge))
+    parts = spectrum.view(np.float32) - rise * _ramp_parts(width)[: 2 * spectrum.shape[1]]
     parts *= np.float32(np.sqrt(2 / (width * channel.rate_hz)))
     spectrum = parts.view(np.complex64)
     density = squared_size(spectrum)
@@ -134,7 +138,7 @@ def _spectral_measures(rows: Floats, channel: Channel, *, human: bool) -> Measur
     found = dict(zip(bands, _log(_densities(density, tuple(bands.values()), step_hz)).T, strict=True))
     found["power"] = _log(_densities(density, (PASS_BAND_HZ,), step_hz)[:, 0])
     if channel.role == "eeg":
-        coarse = _densities(density, tuple(pairwise((2, 8, *np.linspace(16, top_hz, 4)))), step_hz)
+        coarse = _densities(density, tuple(band for band in _COLOUR_BANDS_HZ if sum(band) / 2 < top_hz), step_hz)
         found["_colour"] = coarse.max(axis=1) / coarse.min(axis=1)
         decibels = _log(_densities(density, _DISPLAY_BANDS, step_hz)) * (10 / np.log(10))
         decibels[:, int(top_hz / SPECTRUM_STEP_HZ) :] = np.nan

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from sleepstream.errors import InputError
 from sleepstream.events.base import explain
-from sleepstream.events.psg import Channel, Layout, Species
+from sleepstream.events.psg import Channel, Layout, Role, Species
 from sleepstream.psg.channels import choose_channels, with_roles
 from sleepstream.psg.species import Floats, epoch_length, max_epochs
 
@@ -69,7 +69,7 @@ class Epochs:
             raise InputError(f"The recording lasts {recording.duration_s:g} s, less than one epoch of {epoch_s:g} s")
         if self.count > max_epochs(epoch_s):
             raise InputError(f"The recording has {self.count:,} epochs, and the limit is {max_epochs(epoch_s):,}")
-        self._chosen = choose_channels(with_roles(recording.channels, roles or {}), self._varies)
+        self._chosen = choose_channels(with_roles(recording.channels, roles or {}), self._varies, self._looks_like)
         self.layout = Layout(species=species, epoch_s=epoch_s, channels=list(self._chosen.values()))
         self.epoch_bytes = 4 * sum(channel.samples_per_epoch(epoch_s) for channel in self.layout.channels)
 
@@ -96,7 +96,17 @@ class Epochs:
             return samples.reshape(count, width)
         return np.asarray(np.lib.stride_tricks.sliding_window_view(samples, width)[starts - starts[0]])
 
-    def _varies(self, index: int) -> bool:
+    def _probes(self, index: int, samples: int) -> Iterator[Floats]:
         total = int(self.recording.duration_s * self.recording.channels[index].rate_hz)
-        probes = (self.recording.read(index, total * step // _PROBES, min(total, 256)) for step in range(_PROBES))
-        return any(len(probe) and np.fmax.reduce(probe) > np.fmin.reduce(probe) for probe in probes)
+        return (self.recording.read(index, total * step // _PROBES, min(total, samples)) for step in range(_PROBES))
+
+    def _varies(self, index: int) -> bool:
+        return any(len(probe) and np.fmax.reduce(probe) > np.fmin.reduce(probe) for probe in self._probes(index, 256))
+
+    def _looks_like(self, index: int) -> Role:
+        """An EEG's power falls steeply with frequency, and an EMG's does not."""
+        if not self._varies(index):
+            return "ignore"
+        second = round(self.recording.channels[index].rate_hz)
+        sizes = np.abs(np.fft.rfft(np.nan_to_num(list(self._probes(index, second))), second))
+        return "eeg" if np.median(sizes[:, 2:10]) > 2 * np.median(sizes[:, min(30, second // 3) : 48]) else "emg"

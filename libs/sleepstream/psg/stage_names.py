@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from sleepstream.errors import InputError
 
 NO_LABEL = ""
+SLOW_WAVE = "SWS"
+"""N3 in people, but all of NREM in animals: the other stages of a file decide."""
 _SPELLINGS = {
     "W": "w wake wk awake wakefulness s0 éveil eveil veille wach",
     "N1": "n1 s1 nrem1 nonrem1",
     "N2": "n2 s2 nrem2 nonrem2",
     "N3": "n3 n4 s3 s4 nrem3 nrem4 nonrem3 nonrem4",
     "NREM": "nrem nr n nonrem",
+    SLOW_WAVE: "sws slowwave",
     "REM": "rem r ps paradoxical",
     "?": "artefact artifact art mt movementtime",
     NO_LABEL: "? unscored uns unknown undefined notscored init na nan none null",

@@ -3,17 +3,18 @@
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from sleepstream.errors import InputError
-from sleepstream.files.table import column_name, read_text
+from sleepstream.files.table import column_name
 from sleepstream.psg.recording import Recording
 from sleepstream.psg.species import MAX_DAYS, Floats
 
+_TOP_LINES = 1000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|n/?a|-?inf|", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([uµμm]?V|m?s|g|°C|)[)\]]?")
 _TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_sec", "timestamp"], 1.0) | {
@@ -21,33 +22,10 @@ _TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_se
 }
 
 
-def read_text_signals(path: Path, rate_hz: float | None) -> Recording:
+def read_text_signals(path: Path, text: str, rate_hz: float | None) -> Recording:
     """Empty cells and jumps in the time column are missing signal. The whole file is held in memory."""
-    text = io.StringIO(read_text(path).rstrip("\x1a\r\n ").replace("−", "-"), newline=None)
-    if not text.getvalue():
-        raise InputError(f"{path.name} is empty")
-    first_line, separator, names = _layout(path, list(islice(text, 200)))
-    text.seek(0)
-    decimal = "," if separator != "," and "," in "".join(islice(text, first_line, first_line + 1000)) else "."
-    text.seek(0)
-    try:
-        frame = pd.read_csv(
-            text,
-            sep=separator,
-            decimal=decimal,
-            skiprows=first_line,
-            header=None,
-            skipinitialspace=True,
-            skip_blank_lines=len(names) > 1,
-            dtype=float,
-        )
-    except ValueError as error:
-        raise InputError(
-            f"{path.name} is not a table of samples from line {first_line + 1} on: {error}".strip()
-        ) from None
-    frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
-    if len(_cells(text.getvalue().rpartition("\n")[2], separator, trim=False)) < len(names):
-        raise InputError(f"{path.name} is truncated: its last line has fewer than {len(names)} cells")
+    frame = _samples(path, io.StringIO(text.rstrip("\x1a\r\n ").replace("−", "-"), newline=None))
+    names = list(frame.columns)
     time = next((name for name in names if column_name(name) in _TIME_UNITS_S), None)
     if time is None:
         if rate_hz is None:
@@ -64,6 +42,45 @@ def read_text_signals(path: Path, rate_hz: float | None) -> Recording:
         return samples
 
     return Recording(rows.channels, (places[-1] + 1) / rate_hz, read)
+
+
+def _samples(path: Path, text: io.StringIO) -> pd.DataFrame:
+    """Straight to numbers: `read_table` would keep each of many million cells as text."""
+    if not (top := list(islice(text, _TOP_LINES))):
+        raise InputError(f"{path.name} is empty")
+    first_line, separator, names = _layout(path, top)
+    text.seek(0)
+    try:
+        frame = pd.read_csv(
+            text,
+            sep=separator.replace(r"\|", "|"),
+            decimal="," if separator != "," and "," in "".join(top[first_line:]) else ".",
+            skiprows=first_line,
+            # One spare column tells a trailing separator from a row with too many cells.
+            names=range(max(len(names), len(_cells(top[first_line], separator, trim=False))) + 1),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            dtype=float,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"{path.name} is not a table of samples from line {first_line + 1} on: {error}".strip()
+        ) from None
+    if (long := frame.iloc[:, len(names) :].notna().any(axis=1).to_numpy()).any():
+        raise InputError(f"{path.name}, line {first_line + long.argmax() + 1}: the row has more cells than the header")
+    frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
+    # pandas fills up a short row, although any of its cells may be the one that was lost.
+    if len(names) > 1 and (open_ended := frame[names[-1]].isna().to_numpy()).any():
+        text.seek(0)
+        kept = np.ones(len(frame), bool)
+        for row, line in compress(enumerate(islice(text, first_line, None)), open_ended):
+            kept[row] = bool(line.strip())
+            if kept[row] and len(_cells(line, separator, trim=False)) < len(names):
+                raise InputError(
+                    f"{path.name} is truncated: line {first_line + row + 1} has fewer than {len(names)} cells"
+                )
+        frame = frame[kept]
+    return frame
 
 
 def _cells(line: str, separator: str, *, trim: bool = True) -> list[str]:
@@ -94,7 +111,9 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 name if name and names.count(name) == 1 else f"{name or 'signal'} {place + 1}"
                 for place, name in enumerate(names)
             ]
-            return number, separator.replace(r"\|", "|"), unique
+            if len(set(unique)) < len(unique):
+                raise InputError(f"{path.name}, line {number}: two columns have the same name")
+            return number, separator, unique
     raise InputError(f"{path.name} is not EDF or BDF, and as text it has no row that holds only numbers")
 
 

@@ -1,7 +1,7 @@
 """YASA's published classifier, read from the installed package and evaluated with NumPy.
 
-Importing YASA, LightGBM and scikit-learn takes longer than scoring a night, and the file is a pickle. So the
-LightGBM text model inside it is read as data.
+LightGBM's own `predict` takes ten times as long over these 2,000 trees, about as long as all the rest of scoring, and
+using fewer trees costs accuracy. The file is a pickle, so the LightGBM text model inside it is read as data.
 """
 
 import re
@@ -28,11 +28,9 @@ class Forest:
 
     feature_names: list[str]
     cuts: list[Floats]
-    """Per feature, its thresholds in order."""
-    features: Ints
-    """By node and tree."""
-    ranks: Ints
-    """Of each node's threshold among its feature's cuts."""
+    """Per feature, its distinct thresholds."""
+    nodes: Ints
+    """By node and tree, the place of its threshold among all the cuts."""
     leaves: Floats
 
     def margins(self, table: Floats) -> Floats:
@@ -41,26 +39,24 @@ class Forest:
         return np.concatenate(parts)[:, _CLASS_ORDER]
 
     def _margins(self, table: Floats) -> Floats:
-        binned = np.array(
-            [cuts.searchsorted(column) for cuts, column in zip(self.cuts, table.T, strict=True)], np.uint8
-        )
+        """Each decision is a bit for each row."""
+        columns = zip(np.ascontiguousarray(table.T, np.float32), self.cuts, strict=True)
+        above = np.vstack([np.packbits(column > cuts[:, None], axis=1) for column, cuts in columns])
         totals = np.zeros((5, len(table)), np.float32)
-        step = 5 * max(4, 4000 // len(table))  # Whole rounds of five trees, as many as stay in the cache.
+        step = 5 * max(4, 16_000 // len(table))  # Whole rounds of five trees, as many as stay in the cache.
         for first in range(0, len(self.leaves), step):
-            trees = slice(first, first + step)
-            right = binned.take(self.features[:, trees], axis=0) > self.ranks[:, trees, None]
+            right = above.take(self.nodes[:, first : first + step], axis=0)
             turns: list[np.ndarray] = []
+            leaf = np.zeros((right.shape[1], 8 * right.shape[2]), np.uint8)
             for level in range(_DEPTH):
                 nodes = right[2**level - 1 : 2 ** (level + 1) - 1]
                 for turn in turns:
                     left_half, right_half = nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]
                     nodes = left_half ^ ((left_half ^ right_half) & turn)
                 turns.append(nodes[0])
-            leaf = np.zeros(turns[0].shape, np.uint8)
-            for turn in turns:
-                leaf += leaf + turn.view(np.uint8)
-            values = self.leaves[trees].take(leaf + np.arange(len(leaf))[:, None] * _LEAVES)
-            totals += values.reshape(-1, 5, len(table)).sum(axis=0)
+                leaf += leaf + np.unpackbits(nodes[0]).reshape(leaf.shape)
+            places = leaf[:, : len(table)] + np.arange(first, first + len(leaf))[:, None] * _LEAVES
+            totals += self.leaves.take(places, mode="wrap").reshape(-1, 5, len(table)).sum(axis=0)
         return totals.T
 
 
@@ -74,11 +70,13 @@ def yasa_forest(channels: str) -> Forest:
     header, *trees = zlib.decompress(path.read_bytes()).split(b"\nTree=")
     names = re.findall(rb"\nfeature_names=(.*)", header)[0].decode().split()
     features, thresholds, leaves = (np.array(part) for part in zip(*map(_complete, trees), strict=True))
-    cuts, ranks = [], np.zeros(features.shape, np.uint8)
+    cuts: list[Floats] = []
+    nodes = np.zeros(features.shape, int)
     for feature in range(len(names)):
-        distinct, ranks[features == feature] = np.unique(thresholds[features == feature], return_inverse=True)
-        cuts.append(distinct)
-    return Forest(names, cuts, features.T.copy(), ranks.T.copy(), leaves.astype(np.float32))
+        distinct, ranks = np.unique(thresholds[features == feature], return_inverse=True)
+        nodes[features == feature] = ranks + sum(map(len, cuts))
+        cuts.append(distinct.astype(np.float32))
+    return Forest(names, cuts, nodes.T.copy(), leaves.astype(np.float32))
 
 
 def _complete(tree: bytes) -> tuple[list[int], list[float], list[float]]:

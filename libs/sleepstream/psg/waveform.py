@@ -28,12 +28,9 @@ def waveform_measures(spectrum: np.ndarray, step_hz: float, log_power: Floats, *
     gains = _pass_band(step_hz)[: spectrum.shape[1]]
     # At unit scale, fourth powers fit float32 whatever the recording's gain.
     scale = np.exp(log_power / 2)
-    passed = np.zeros((len(spectrum), width // 2 + 1), np.complex64)
-    np.multiply(
-        spectrum[:, : len(gains)].view(np.float32), gains.repeat(2), out=passed[:, : len(gains)].view(np.float32)
-    )
-    passed.view(np.float32)[:] /= scale[:, None]
-    signal = fft.irfft(passed, width)
+    passed = spectrum[:, : len(gains)].view(np.float32) * gains.repeat(2)
+    passed *= 1 / scale[:, None]
+    signal = fft.irfft(passed.view(np.complex64), width)
     log_scale = log_power / 2 + np.log(width * np.sqrt(step_hz / 2))
     found = _shape(signal) | _rhythms(signal, eeg=eeg)
     found["_std"] = np.log(found["_std"]) + log_scale
@@ -58,31 +55,34 @@ def squared_size(spectrum: np.ndarray) -> Floats:
 
 
 def _mean_square(rows: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
+    return np.asarray(np.vecdot(rows, rows) / rows.shape[1])
 
 
-def _share(rows: np.ndarray) -> Floats:
-    return np.asarray(np.bitwise_count(np.packbits(rows, axis=1)).sum(axis=1) / rows.shape[1])
+def _set_bits(packed: np.ndarray) -> np.ndarray:
+    return np.asarray(np.bitwise_count(packed).sum(axis=-1, dtype=np.uint16))
 
 
 def _shape(signal: Floats) -> dict[str, Floats]:
     width = signal.shape[1]
     squares, slope = signal * signal, np.diff(signal, axis=1)
-    variance, slope_variance = squares.mean(axis=1), _mean_square(slope)
+    variance, slope_variance = _mean_square(signal), _mean_square(slope)
     mobility = np.sqrt(slope_variance / variance)
     ordered = np.sort(signal[:, ::2], axis=1)
-    positive, rising, rising_over_two = signal > 0, slope > 0, signal[:, 2:] > signal[:, :-2]
-    first, second = rising[:, :-1], rising[:, 1:]
+    positive, rising = signal > 0, slope > 0
+    first, second, rising_over_two = (
+        np.packbits(rows, axis=1) for rows in (rising[:, :-1], rising[:, 1:], signal[:, 2:] > signal[:, :-2])
+    )
     peak, trough = first & ~second, second & ~first
-    orders = [first & second, ~(first | second), peak & rising_over_two, trough & rising_over_two]
-    patterns = np.stack([_share(order) for order in [*orders, peak & ~rising_over_two, trough & ~rising_over_two]], 1)
+    orders = [first & second, peak & rising_over_two, trough & rising_over_two]
+    counts = _set_bits(np.stack([*orders, peak & ~rising_over_two, trough & ~rising_over_two], 1))
+    patterns = np.c_[width - 2 - counts.sum(axis=1), counts] / (width - 2)
     turns = patterns[:, 2:].sum(axis=1)
     return {
         "_std": np.sqrt(variance),
         "iqr": ordered[:, 3 * width // 8] - ordered[:, width // 8],
-        "skew": np.einsum("ij,ij->i", squares, signal) / width / variance**1.5,
+        "skew": np.vecdot(squares, signal) / width / variance**1.5,
         "log_kurt": np.log(_mean_square(squares) / variance**2),
-        "nzc": _share(positive[:, 1:] != positive[:, :-1]) * 30 * _RATE_HZ,
+        "nzc": _set_bits(np.packbits(positive[:, 1:] != positive[:, :-1], axis=1)) / (width - 1) * 30 * _RATE_HZ,
         "hmob": mobility,
         "hcomp": np.sqrt(_mean_square(np.diff(slope, axis=1)) / slope_variance) / mobility,
         "perm": -(patterns * np.log(np.maximum(patterns, 1e-9))).sum(axis=1) / np.log(6),
@@ -94,9 +94,11 @@ def _shape(signal: Floats) -> dict[str, Floats]:
 def _higuchi(signal: Floats) -> Floats:
     """The fractal dimension: how fast the curve's length falls as it is walked in longer steps."""
     lengths = np.empty((len(signal), len(_LAGS)))
+    steps, ones = np.zeros_like(signal), np.ones(signal.shape[1], np.float32)
     for column, lag in enumerate(_LAGS):
-        steps = signal[:, lag:] - signal[:, :-lag]
-        lengths[:, column] = np.einsum("ij->i", np.abs(steps, out=steps)) / steps.shape[1]
+        # One pass over all rows is faster than one for each. The steps from a row into the next are not counted.
+        np.subtract(signal.ravel()[lag:], signal.ravel()[:-lag], out=steps.ravel()[:-lag])
+        lengths[:, column] = np.vecdot(np.abs(steps, out=steps)[:, :-lag], ones[lag:]) / len(ones[lag:])
     centred = np.log(_LAGS) - np.average(np.log(_LAGS), weights=_LAG_WEIGHTS)
     return np.asarray(2 - (np.log(lengths) * centred * _LAG_WEIGHTS).sum(axis=1) / (centred**2 * _LAG_WEIGHTS).sum())
 
