@@ -16,6 +16,7 @@ from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 
 MAX_CELLS = 200_000_000
+_MOST_IN_PROGRESS = 0.2
 
 
 def module_table(programme: Programme, events: Events, *, now: float = math.inf) -> pd.DataFrame:
@@ -62,11 +63,18 @@ def window_table(programme: Programme, events: Events, *, now: float = math.inf)
 
 
 def dropouts(programme: Programme, events: Events, *, ended: bool = False) -> "pd.Series[bool]":
-    """By user, whether they left. Those still in progress at the last event are left out, unless it has `ended`."""
+    """By user, whether they left. Unless the programme has `ended`, those still in progress are left out.
+
+    So is everyone who started once a fifth of starters are still in progress: among those, only the quickest to leave
+    or to finish have an outcome, and they are no fair sample.
+    """
     journeys = {user_id: journey for user_id, journey, _, _ in _moments(programme, events, math.inf)}
     end = math.inf if ended else max(journey.newest_at for journey in journeys.values())
     statuses = pd.Series({user_id: journey.status(end, programme) for user_id, journey in journeys.items()})
-    return statuses[statuses != "active"] != "finished"
+    started = pd.Series({user_id: journey.started_at for user_id, journey in journeys.items()})
+    # The running total peaks where the share in progress passes the limit for good.
+    surplus = (_MOST_IN_PROGRESS - (statuses == "active")).groupby(started).sum().cumsum()
+    return statuses[(statuses != "active") & (started <= surplus.index[int(surplus.argmax())])] != "finished"
 
 
 def with_iso_times(table: pd.DataFrame) -> pd.DataFrame:
