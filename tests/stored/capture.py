@@ -1,0 +1,90 @@
+"""`python -m tests.stored.capture`: keep what this release stores, for the tests of every later one."""
+
+import base64
+import datetime as dt
+import gzip
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+
+from sleepstream.client.http import HttpClient
+from sleepstream.client.kafka import KafkaClient
+from sleepstream.client.models import AlertAction
+from sleepstream.diary.simulate import simulate_entries
+from sleepstream.diary.training import train
+from sleepstream.dropout.programme import Programme
+from sleepstream.dropout.replay import Replay
+from sleepstream.dropout.simulate import simulate_events
+from sleepstream.events.journey import JourneyEvent
+from sleepstream.events.platform import Erasure, ModelPublished
+from sleepstream.events.topics import TOPICS
+from sleepstream.local.children import free_port, stop_all
+from sleepstream.local.platform import running
+from sleepstream.local.status import measure
+from sleepstream.psg.cohort import MODEL_NAME, CohortModel
+from sleepstream.psg.features import extract_features
+from sleepstream.psg.labels import draw_labels
+from sleepstream.psg.recording import Epochs
+from sleepstream.psg.simulate import simulate_recording, simulated_events
+from sleepstream.settings import Settings
+from tests.support import eventually, read_all
+
+CHANGELOGS = [f"{service}-changelog" for service in ("diary", "scoring", "dropout", "learner")]
+API_KEY = "the-key-in-the-stored-database"
+
+
+def simulated_input():
+    now = dt.datetime.now(dt.UTC)
+    yield from simulate_entries(users=2, days=12, seed=1, last_date=dt.date(2026, 3, 12))
+    yield from simulate_events(users=4, seed=1, until=now)
+    yield JourneyEvent(user_id="quiet", timestamp=now - dt.timedelta(days=8), type="enrolled")
+    yield JourneyEvent(user_id="quiet", timestamp=now, type="email_sent")
+    yield from simulated_events(recording_id="night", species="mouse", hours=0.02, rate_hz=64, labels_per_stage=2)
+
+
+def models():
+    yield train(
+        simulate_entries(users=100, days=15, seed=0, last_date=dt.date(2026, 1, 1)), simulated=True, seed=0
+    ).to_event()
+    recording, stages = simulate_recording("mouse", hours=1, rate_hz=64)
+    cohort = CohortModel.train([(extract_features(Epochs(recording, "mouse")), draw_labels(stages, 30, 0))])
+    yield ModelPublished(name=MODEL_NAME, version=cohort.version, payload=cohort.to_bytes())
+
+
+def capture(home, folder):
+    settings = Settings(
+        home=home,
+        port=free_port(),
+        kafka_bootstrap=f"127.0.0.1:{free_port()}",
+        partitions=1,
+        tick_interval_s=1,
+        api_key=API_KEY,
+    )
+    with running(settings, more={"allow_simulated_models": True, "backfill_grace_s": 0}) as platform:
+        with KafkaClient(settings) as kafka, HttpClient.from_settings(platform.settings) as gateway:
+            ahead = JourneyEvent(user_id="ahead", timestamp="2190-01-01T00:00:00Z", type="login")
+            kafka.publish([*models(), Erasure(kind="user", subject="erased"), ahead])
+            gateway.publish(simulated_input())
+            alert = eventually(lambda: next((a for a in gateway.alerts() if a.user_id == "quiet"), None))
+            gateway.act(alert.alert_id, AlertAction(action="note", note="Called."))
+            eventually(lambda: not any(service.lag for service in measure(platform.settings)))
+        stop_all(platform.services.values())
+        records = {
+            name: [[r.key.decode(), r.value and base64.b64encode(r.value).decode()] for r in read_all(settings, name)]
+            for name in [*TOPICS, *CHANGELOGS]
+        }
+    records |= {name: list(dict(records[name]).items()) for name in [*CHANGELOGS, "models"]}  # As after compaction.
+    folder.mkdir()
+    (folder / "topics.json.gz").write_bytes(gzip.compress(json.dumps(records).encode()))
+    with closing(sqlite3.connect(home / "sleepstream.db")) as database:
+        (folder / "database.sql.gz").write_bytes(gzip.compress("\n".join(database.iterdump()).encode()))
+    history = simulate_events(users=300, seed=1, until=dt.datetime(2026, 1, 1, tzinfo=dt.UTC))
+    Replay(Programme.load()).run(history).final_model().save(folder / "dropout-model.json")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        capture(Path(home), Path(__file__).with_name(version("sleepstream")))

@@ -1,0 +1,123 @@
+"""What each release stored opens whole, and work goes on from it."""
+
+import base64
+import datetime as dt
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from sleepstream.diary.handler import DiaryHandler
+from sleepstream.dropout.handler import DropoutHandler
+from sleepstream.dropout.learning import Learner
+from sleepstream.dropout.model import Model, Publication
+from sleepstream.dropout.programme import Programme
+from sleepstream.events.diary import DiaryPrediction
+from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
+from sleepstream.events.platform import Tick
+from sleepstream.events.psg import PsgLabels
+from sleepstream.events.topics import TOPICS
+from sleepstream.handling import Received, States
+from sleepstream.psg.handler import ScoringHandler
+from sleepstream.settings import Settings
+from sleepstream.store.database import open_database
+from sleepstream.store.diaries import stored_entries
+from sleepstream.streaming.changelog import read_progress
+from tests.store.events import dump
+
+
+class Release:
+    def __init__(self, folder):
+        self.folder = folder
+        stored = json.loads(gzip.decompress((folder / "topics.json.gz").read_bytes()))
+        self.records = {name: [(k, v and base64.b64decode(v)) for k, v in records] for name, records in stored.items()}
+
+    def events(self, topic):
+        return [TOPICS[topic].decode(value) for _, value in self.records[topic]]
+
+    def model(self, name):
+        return next(model for model in self.events("models") if model.name == name)
+
+    def states(self, service):
+        states = States()
+        for slot, record in self.records[f"{service}-changelog"]:
+            if slot.startswith("\0"):
+                assert any(read_progress(record).values())
+            else:
+                states.restore(slot, record)
+        return states
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("[0-9]*")), ids=lambda folder: folder.name)
+def release(request):
+    return Release(request.param)
+
+
+def handle(handler, states, event, at):
+    return handler.handle(states, [Received(event, at.timestamp())])
+
+
+def test_every_topic_holds_events_that_decode(release):
+    assert all(release.events(topic) for topic in TOPICS.keys() & release.records.keys())
+
+
+def test_diary_state_and_model_give_the_stored_forecast_for_the_next_night(release):
+    handler, entry = DiaryHandler(), release.events("diary-events")[-1]
+    handler.use_model(release.model("diary"))
+    last = [p for p in release.events("diary-predictions") if p.user_id == entry.user_id][-1]
+    following = entry.model_copy(update={"date": entry.date + dt.timedelta(1)})
+    outputs = handle(handler, release.states("diary"), following, dt.datetime(2026, 3, 13, tzinfo=dt.UTC))
+
+    (prediction,) = (output for output in outputs if isinstance(output, DiaryPrediction))
+    assert (prediction.model, prediction.revision) == (last.model, last.revision + 1)
+    assert prediction.forecast.value == pytest.approx(last.next_forecast.value, abs=0.002)
+
+
+def test_stored_recording_can_be_relabelled(release):
+    handler, last = ScoringHandler(), release.events("psg-scores")[-1]
+    handler.use_model(release.model("scoring"))
+    label = PsgLabels(recording_id="night", labels=[{"epoch": 1, "stage": "REM"}])
+    (scores,) = handle(handler, release.states("scoring"), label, release.events("dropout-alerts")[0].timestamp)
+
+    assert (scores.stages[1], len(scores.stages), scores.final) == ("REM", last.total_epochs, True)
+    assert scores.revision > last.revision
+
+
+def test_stored_alert_is_resolved_when_its_user_returns(release):
+    handler, states = DropoutHandler(Programme.load()), release.states("dropout")
+    handler.use_model(Publication.decode(release.model("dropout").payload).model)
+    handler.use_model(Model.load(release.folder / "dropout-model.json"))
+    alert = next(alert for alert in release.events("dropout-alerts") if alert.user_id == "quiet")
+    later = alert.timestamp + dt.timedelta(minutes=5)
+    outputs = handle(handler, states, JourneyEvent(user_id="quiet", timestamp=later, type="login"), later)
+
+    assert [(o.alert_id, o.status) for o in outputs if isinstance(o, DropoutAlert)] == [(alert.alert_id, "resolved")]
+    assert [o.revision for o in outputs if isinstance(o, DropoutScore)] == [3]
+
+
+def test_learner_goes_on_from_its_stored_state(release):
+    examples = release.events("dropout-examples")
+    later = release.events("dropout-alerts")[0].timestamp + dt.timedelta(days=8)
+    batch = [Received(event, later.timestamp()) for event in [*examples, Tick(service="learner", now=later)]]
+    resumed, fresh = (
+        Learner(Programme.load(), simulated=True).handle(states, batch)[-1]
+        for states in (release.states("learner"), States())
+    )
+    assert resumed.figures["examples"] > fresh.figures["examples"] > 0
+
+
+def test_database_migrates_with_every_row(release, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "sleepstream.db")) as database:
+        database.executescript(gzip.decompress((release.folder / "database.sql.gz").read_bytes()).decode())
+        names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        counts = {name: database.execute(f"SELECT count(*) FROM {name}").fetchone()[0] for name in names}
+    engine = open_database(Settings(home=tmp_path))
+
+    rows = {name: len(found) for name, found in dump(engine).items()}
+    assert {
+        name: count for name, count in counts.items() if not name.startswith(("sqlite_", "alembic_"))
+    }.items() <= rows.items()
+    assert len(list(stored_entries(engine))) == len(release.events("diary-events"))
