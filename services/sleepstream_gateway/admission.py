@@ -4,8 +4,10 @@ import asyncio
 import datetime as dt
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import NamedTuple
 
+from fastapi import HTTPException
 from sqlalchemy import Engine
 
 from sleepstream.client.models import Key
@@ -23,6 +25,8 @@ from sleepstream_gateway.backend import Backend
 MAX_CLOCK_LEAD = dt.timedelta(hours=1)
 # Tomorrow in the time zone that is furthest ahead.
 MAX_DATE_LEAD = dt.timedelta(hours=24 + 14)
+
+_identifying = attrgetter("user_id", "layout", "started_at")
 
 
 class Objection(NamedTuple):
@@ -54,6 +58,12 @@ async def objections(backend: Backend, caller: Key, events: Sequence[Event]) -> 
     return found
 
 
+async def admit(backend: Backend, caller: Key, event: Event) -> None:
+    """Refuse the request if there is an objection to its one event."""
+    if found := await objections(backend, caller, [event]):
+        raise HTTPException(*found[0])
+
+
 def _starts(engine: Engine, recording_ids: Collection[str]) -> dict[str, RecordingStart]:
     with engine.connect() as connection:
         return recordings.starts(connection, recording_ids)
@@ -67,7 +77,7 @@ def _erased_subject(event: Event, erased: set[str]) -> str | None:
 
 
 def _misfit(event: Event, start: RecordingStart) -> Objection | None:
-    if isinstance(event, RecordingStart) and (event.user_id, event.layout) != (start.user_id, start.layout):
+    if isinstance(event, RecordingStart) and _identifying(event) != _identifying(start):
         return Objection(409, "recording_id: another recording has that id")
     try:
         if isinstance(event, SignalChunk):

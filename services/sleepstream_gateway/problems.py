@@ -1,7 +1,7 @@
 """Every refusal is `{"detail": TEXT}`, and never repeats the values that were sent."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import Request, Response
@@ -11,13 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from sleepstream.errors import InputError, SleepstreamError
+from sleepstream.events.base import describe
 from sleepstream.store.errors import ConflictError, NotFoundError
-
-
-def describe(problems: Sequence[Mapping[str, Any]]) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))[:100] or 'event'}: {problem['msg'][:300]}" for problem in problems[:5]
-    )
 
 
 async def refusal(_request: Request, error: Exception) -> Response:

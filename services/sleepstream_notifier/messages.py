@@ -30,7 +30,10 @@ class Notice(msgspec.Struct):
         return f"{console_url.rstrip('/')}/console/#/alerts/{quote(self.alert_id, safe='')}"
 
     def sentence(self) -> str:
-        finding = f"risk {self.risk:.0%} after module {self.module}" if self.status != "resolved" else self.resolution
+        place = f"after module {self.module}" if self.module else "before the first module"
+        finding = (
+            (self.resolution or "").replace("_", " ") if self.status == "resolved" else f"risk {self.risk:.0%} {place}"
+        )
         remarks = ", ".join(filter(None, [finding, "model trained on simulated data" if self.simulated else None]))
         return f"Dropout alert {self.status} for {self.user_id}" + (f": {remarks}" if remarks else "")
 

@@ -46,7 +46,7 @@ def test_upload_with_nameless_channels_asks_for_roles_and_is_scored(console, nam
     eventually(lambda: page.title() and held)[0].continue_()
 
     expect(console.card("Whole recording")).to_contain_text("Mouse · 150 epochs of 4 s")
-    expect(console.card("Epoch in view").locator(".channel")).to_contain_text(["Input 1", "Input 2"])
+    expect(console.card("Epoch in view").locator(".channel")).to_contain_text(["Input 1 (EEG)", "Input 2 (EMG)"])
     expect(page.get_by_role("img", name="Spectrogram")).to_be_visible()
 
 

@@ -27,9 +27,9 @@ def test_kcat_with_its_default_partitioner_gets_the_predictions_that_our_client_
     settings, users = platform.settings, [f"kcat{n}" for n in range(8)]
     nights = [{"date": f"2026-03-{day:02}", "lights_out": "23:10", "quality": day % 5 - 2} for day in range(1, 13)]
     lines = [f"{user}|{json.dumps(night | {'user_id': user})}" for night in nights for user in users]
-    # Half of each diary comes with a key and half without.
-    kcat(settings, "diary-events", "-P", "-K|", lines=lines[:48])
-    kcat(settings, "diary-events", "-P", lines=[line.partition("|")[2] for line in lines[48:]])
+    # Half of each diary comes with a key and half without, in two of the codecs that apps use.
+    kcat(settings, "diary-events", "-P", "-K|", "-z", "lz4", lines=lines[:48])
+    kcat(settings, "diary-events", "-P", "-z", "snappy", lines=[line.partition("|")[2] for line in lines[48:]])
     with KafkaClient(settings) as client:
         client.publish(DiaryEntry(user_id="kcat-reference", **night) for night in nights)
 

@@ -13,6 +13,7 @@ from sleepstream.client.models import NewKey
 from sleepstream.local.platform import LocalService
 from sleepstream.settings import Settings
 from tests.conftest import new_settings
+from tests.memory import capped
 from tests.support import eventually
 
 
@@ -49,6 +50,7 @@ def site(broker, tmp_path_factory):
             stack.callback(service.kill)
         for service in (gateway, recorder):
             service.wait_until_ready()
+        stack.enter_context(capped(gateway, recorder))
         key = settings.admin_key()
         http = httpx.Client(
             base_url=gateway.url, headers={"Authorization": f"Bearer {key}"}, trust_env=False, timeout=30

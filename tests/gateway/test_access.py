@@ -13,6 +13,7 @@ from sleepstream.store.database import open_database
 from sleepstream_gateway.app import bare_app
 from sleepstream_gateway.directory import ensure_admin_key
 from sleepstream_gateway.settings import GatewaySettings
+from tests.memory import capped
 from tests.store.events import entry
 from tests.support import eventually
 
@@ -138,7 +139,7 @@ def test_changing_the_configured_key_ends_the_old_one(tmp_path):
 
 def test_key_over_its_rate_gets_429_alone_and_stopping_ends_streams_cleanly(start_service, settings):
     gateway = start_service("gateway", requests_per_second=5)
-    with httpx.Client(base_url=gateway.url, trust_env=False) as http:
+    with capped(gateway), httpx.Client(base_url=gateway.url, trust_env=False) as http:
         admin = {"Authorization": f"Bearer {settings.admin_key()}"}
         other = http.post("/v1/keys", json={"name": "app", "role": "publisher"}, headers=admin).json()["secret"]
         assert 429 in [http.get("/v1/session", headers=admin).status_code for _ in range(20)]

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sleepstream.cli import app
-from sleepstream.client.http import PartlyRefusedError
+from sleepstream.errors import InputError
 from sleepstream.events.platform import Erasure
 from tests.store.events import entry, letter, start, whole_life
 from tests.support import eventually, read_all
@@ -49,8 +49,9 @@ def test_user_is_exported_whole_then_erased_for_good(site, run, user, tmp_path):
     assert "Nothing was held" in run("users", "erase", user, "--yes").stdout
     announced = [Erasure(kind="user", subject=user), Erasure(kind="recording", subject=f"night-{user}")]
     eventually(lambda: all(erasure in read_all(site.settings, Erasure) for erasure in announced))
-    with pytest.raises(PartlyRefusedError, match="3 of 3 events were refused"):
-        site.client.publish([entry(user), start(f"night-{user}"), start(f"new-{user}", user)])
+    for event in (entry(user), start(f"night-{user}"), start(f"new-{user}", user)):
+        with pytest.raises(InputError, match="was erased"):
+            site.client.publish([event])
 
 
 def test_dead_letter_is_listed_shown_and_replayed_once_corrected(site, run, user, tmp_path):
@@ -65,7 +66,9 @@ def test_dead_letter_is_listed_shown_and_replayed_once_corrected(site, run, user
     replayed = run("dead-letters", "replay", "--all", "--service", user)
     assert (replayed.exit_code, replayed.stdout) == (2, "Replayed 1 of 2.\n")
     assert "still malformed" in replayed.stderr
-    (corrected := tmp_path / "event.json").write_bytes(entry(user, day=1).encode())
+    (corrected := tmp_path / "event.json").write_bytes(entry(user, day=40_000).encode())
+    assert "lies in the future" in run("dead-letters", "replay", broken.id, "--corrected", corrected).stderr
+    corrected.write_bytes(entry(user, day=1).encode())
     assert run("dead-letters", "replay", broken.id, "--corrected", corrected).exit_code == 0
     site.once("/v1/diary-events", lambda page: len(page["items"]) == 2, user_id=user)
     assert run("dead-letters", "replay", "--all", "--service", user).stdout == "Replayed 0 of 0.\n"

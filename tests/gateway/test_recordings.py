@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from sleepstream.client.http import HttpClient, PartlyRefusedError, RefusedError
-from sleepstream.events.psg import PsgLabels
-from tests.store.events import chunk, entry, scores, start, visit
+from sleepstream.events.psg import PsgLabels, RecordingEnd
+from tests.store.events import START, chunk, entry, scores, start, visit
 from tests.support import eventually, read_all
 
 
@@ -64,20 +64,23 @@ def test_label_that_is_taken_back_is_gone(site, user):
 def test_events_that_do_not_fit_a_known_recording_are_refused_with_the_cause(site, user):
     site.client.publish([start(user, "ada")])
     site.once(f"/v1/recordings/{user}")
-    short = chunk(user).model_copy(update={"epochs": 3})
+    short, labels = chunk(user).model_copy(update={"epochs": 3}), [{"epoch": 0, "stage": "N2"}]
     with pytest.raises(PartlyRefusedError) as raised:
-        site.client.publish(
-            [
-                start(user, "bo"),
-                start(user, "ada"),
-                short,
-                PsgLabels(recording_id=user, labels=[{"epoch": 0, "stage": "N2"}]),
-            ]
-        )
-    causes = {0: "another recording has that id", 2: "bytes of samples", 3: "stages of a mouse"}
-    assert {item.index: causes[item.index] in item.detail for item in raised.value.refused} == dict.fromkeys(
-        causes, True
-    )
+        site.client.publish([start(user, "ada"), short, PsgLabels(recording_id=user, labels=labels)])
+    causes = {1: "bytes of samples", 2: "stages of a mouse"}
+    assert [item.index for item in raised.value.refused if causes[item.index] in item.detail] == [1, 2]
+
+
+@pytest.mark.parametrize("other", [{"user_id": "bo"}, {"epoch_s": 4.0}, {"started_at": START}])
+def test_another_night_under_an_id_in_use_adds_nothing_to_the_first(site, user, other):
+    site.client.publish([start(user, "ada")])
+    site.once(f"/v1/recordings/{user}")
+    night = [start(user, "ada").model_copy(update=other), RecordingEnd(recording_id=user, epochs=9)]
+    with pytest.raises(RefusedError, match="another recording has that id"):
+        site.client.publish(night)
+    site.client.publish([chunk(user)])
+    site.once(f"/v1/recordings/{user}/epochs/0")
+    assert site.once(f"/v1/recordings/{user}")["epochs"] is None
 
 
 def test_upload_can_be_repeated_but_cannot_take_another_recordings_id(site, user, tmp_path):

@@ -40,10 +40,10 @@ def client(settings):
         yield client
 
 
-def send_raw(settings, *records):
+def send_raw(settings, *records, topic="journey-events"):
     with closing(KafkaProducer(**settings.kafka_options())) as producer:
         for partition, key, value in records:
-            producer.send(settings.topic_prefix + "journey-events", value, key, partition=partition).get(10)
+            producer.send(settings.topic_prefix + topic, value, key, partition=partition).get(10)
 
 
 def wait_until_read(settings):
@@ -64,10 +64,12 @@ def test_unusable_events_become_dead_letters_and_leave_state_as_it_was(settings,
     kinds = ["login", "fail", "login", "refuse", "login"]
     values = [b"\xff not json", b'{"user_id": "ada"}', None, *(event("ada", kind).encode() for kind in kinds)]
     send_raw(settings, *((home, b"ada", value) for value in values))
+    send_raw(settings, (home, b"ada", b'{"kind": "person", "subject": "ada"}'), topic="erasures")
     worker = counter()
 
     assert [score.module for score in take(client, DropoutScore, 3)] == [1, 2, 3]
-    letters = sorted(take(client, DeadLetter, 5), key=lambda letter: letter.offset)
+    erasure, *letters = sorted(take(client, DeadLetter, 6), key=lambda letter: (letter.source_topic, letter.offset))
+    assert erasure.reason.startswith("kind: ")
     assert [letter.original_value for letter in letters] == [*values[:2], b"", values[4], values[6]]
     causes = ["Invalid JSON", "timestamp: Field required", "Invalid JSON", "RuntimeError", "refused on request"]
     assert all(cause in letter.reason for cause, letter in zip(causes, letters, strict=True))

@@ -17,7 +17,7 @@ from sleepstream.events.base import Event
 from sleepstream.events.diary import DiaryEntry, DiaryPrediction, DiaryRecommendation
 from sleepstream.events.journey import DropoutScore, JourneyEvent
 from sleepstream.events.platform import DeadLetter
-from sleepstream.events.psg import PsgScores, SignalChunk, Species
+from sleepstream.events.psg import PsgScores, RecordingStart, SignalChunk, Species
 from sleepstream.events.topics import TOPICS
 from sleepstream.settings import Settings
 
@@ -85,12 +85,16 @@ class HttpClient:
         self._http.close()
 
     def publish(self, events: Iterable[Event]) -> int:
-        """Send events in order, and return their number once Kafka has them. See also `PartlyRefusedError`."""
+        """Send events in order, and return their number once Kafka has them. See also `PartlyRefusedError`.
+
+        If a recording's start is refused, `RefusedError` is raised and nothing after it is sent: its samples, labels
+        and end would go into the recording that holds the id.
+        """
         accepted = 0
         refused: list[models.Refusal] = []
-        for topic, values in _batches(events):
+        for kind, values in _batches(events):
             start = accepted + len(refused)
-            result = self._publish(topic, values)
+            result = self._publish(kind, values)
             accepted += result.accepted
             refused += (models.Refusal(index=start + item.index, detail=item.detail) for item in result.refused)
         if refused:
@@ -197,14 +201,14 @@ class HttpClient:
             time.sleep(pause_s)
             pause_s = min(2 * pause_s, 2)
 
-    def _publish(self, topic: str, values: list[bytes]) -> models.BatchResult:
+    def _publish(self, kind: type[Event], values: list[bytes]) -> models.BatchResult:
         if len(values) > 1:
-            response = self.request("POST", f"/{topic}/batch", content=b"[%b]" % b",".join(values), headers=_JSON)
+            response = self.request("POST", f"/{kind.topic}/batch", content=b"[%b]" % b",".join(values), headers=_JSON)
             return _parse(models.BatchResult, response)
         try:
-            self.request("POST", f"/{topic}", content=values[0])
+            self.request("POST", f"/{kind.topic}", content=values[0])
         except RefusedError as error:
-            if error.status not in (409, 410, 413, 422):
+            if kind is RecordingStart or error.status not in (410, 413, 422):
                 raise
             return models.BatchResult(accepted=0, refused=[models.Refusal(index=0, detail=str(error))])
         return models.BatchResult(accepted=1, refused=[])
@@ -236,19 +240,20 @@ class HttpClient:
             raise UnavailableError(f"The gateway at {where} does not answer ({error or 'timed out'})") from None
 
 
-def _batches(events: Iterable[Event]) -> Iterator[tuple[str, list[bytes]]]:
-    """Runs of one topic, within the gateway's limits. A chunk goes alone, so that its samples stay bytes."""
-    for (topic, alone), run in groupby(events, lambda event: (event.topic, isinstance(event, SignalChunk))):
+def _batches(events: Iterable[Event]) -> Iterator[tuple[type[Event], list[bytes]]]:
+    """Runs of one type, within the gateway's limits. A start goes alone, and a chunk so that its samples stay bytes."""
+    for kind, run in groupby(events, type):
+        alone = kind in (RecordingStart, SignalChunk)
         values: list[bytes] = []
         size = 0
         for event in run:
             value = event.encode()
             if values and (alone or len(values) == _BATCH_EVENTS or size + len(value) > _BATCH_BYTES):
-                yield topic, values
+                yield kind, values
                 values, size = [], 0
             values.append(value)
             size += len(value)
-        yield topic, values
+        yield kind, values
 
 
 def _sent_events(response: httpx.Response) -> Iterator[Event]:

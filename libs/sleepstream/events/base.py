@@ -91,6 +91,6 @@ class RecordingEvent(Event):
         return self.recording_id
 
 
-def example(**fields: object) -> ConfigDict:
+def example(**fields: Any) -> ConfigDict:
     """The `model_config` that puts an example into an event's schema."""
-    return ConfigDict(json_schema_extra={"examples": [fields]})  # type: ignore[dict-item]
+    return ConfigDict(json_schema_extra={"examples": [fields]})

@@ -1,6 +1,7 @@
 """Users: who there is, their events and results, and all that is held on one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -11,11 +12,17 @@ from sleepstream.store import recordings, tables
 from sleepstream.store.erasure import USER_TABLES, letters_about, subject_digest
 from sleepstream.store.paging import Rows, Window, page, read_cursor, write_cursor
 
+_MAX_LEAD = timedelta(days=2)
 
-def events(engine: Engine, table: Table, user_id: str | None, window: Window, *, descending: bool) -> Rows:
+
+def events(
+    engine: Engine, table: Table, user_id: str | None, window: Window, now: datetime, *, descending: bool
+) -> Rows:
     """A page of one user's rows in the order of time, or of everybody's, user after user."""
-    key = list(table.primary_key)
-    query = select(*key, table.c.body)
+    key, latest = list(table.primary_key), now + _MAX_LEAD
+    # Straight through Kafka, a wrong year can get in. It would pass for the newest night or event until then.
+    due = table.c.date <= latest.date().isoformat() if "date" in table.c else table.c.at <= latest.timestamp()
+    query = select(*key, table.c.body).where(due)
     if user_id:
         query, key = query.where(table.c.user_id == user_id), key[1:]
     return page(engine, query, key, window, descending=descending)

@@ -105,6 +105,8 @@ def _configs(retention_days: float | None) -> dict[str, str]:
         # The broker's clock orders input and expires it, so a client's clock can do neither.
         "message.timestamp.type": "LogAppendTime",
         "max.message.bytes": MAX_RECORD_BYTES + 2**20,
+        # The broker unpacks whatever codec an app used, so readers need none and a fetch's size means what it says.
+        "compression.type": "uncompressed",
         # Only closed segments expire or are compacted.
         "segment.ms": _DAY_MS,
     }

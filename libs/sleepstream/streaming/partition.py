@@ -138,7 +138,7 @@ class Partition:
             try:
                 event = topic.decode(record.value or b"")
             except InputError as error:
-                if record.topic in self._answers_for:
+                if record.topic in self._answers_for or topic is ERASURES:
                     diverted += as_records([dead_letter(self._service.name, self._prefix, record, str(error))])
                 continue
             key = event.key

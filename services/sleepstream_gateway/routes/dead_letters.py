@@ -14,7 +14,8 @@ from sleepstream.events.platform import DeadLetter
 from sleepstream.events.topics import MAX_EVENT_BYTES, TOPICS
 from sleepstream.store import dead_letters
 from sleepstream.store.errors import ConflictError
-from sleepstream_gateway.access import allow, guarded_router
+from sleepstream_gateway.access import Caller, allow, guarded_router
+from sleepstream_gateway.admission import admit
 from sleepstream_gateway.backend import Database, TheBackend
 from sleepstream_gateway.parameters import Paging, PathName, page_of
 from sleepstream_gateway.routes.publish import body_types
@@ -41,7 +42,7 @@ def read_dead_letter(engine: Database, letter_id: PathName) -> DeadLetter:
 
 @router.post("/dead-letters/{letter_id}/replay", status_code=202, openapi_extra=allow(body_bytes=MAX_EVENT_BYTES))
 async def replay_dead_letter(
-    backend: TheBackend, letter_id: PathName, corrected: Annotated[dict[str, Any] | None, Body()] = None
+    backend: TheBackend, caller: Caller, letter_id: PathName, corrected: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Accepted:
     """Publish the record again under its proper key, or the corrected event in the body in its place."""
     letter = await asyncio.to_thread(dead_letters.find, backend.engine, letter_id)
@@ -54,6 +55,7 @@ async def replay_dead_letter(
         event = TOPICS[letter.source_topic].decode(value)
     except (InputError, UnicodeError, RecursionError) as error:
         raise InputError(f"The event is still malformed ({error}): send a corrected one") from None
+    await admit(backend, caller, event)
     await backend.publisher.publish([event])
     await asyncio.to_thread(dead_letters.mark_replayed, backend.engine, letter_id, time.time())
     return Accepted(id=event.identity())

@@ -11,15 +11,14 @@ from pydantic import Field, OnErrorOmit, TypeAdapter, ValidationError
 
 from sleepstream.client.models import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Accepted, BatchResult, Refusal, Role
 from sleepstream.errors import InputError
-from sleepstream.events.base import Event, explain
+from sleepstream.events.base import Event, describe, explain
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart, SignalChunk
 from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS, MAX_EVENT_BYTES, PSG_CHUNKS, PSG_LABELS, Topic
 from sleepstream_gateway.access import DEFAULT_BODY_BYTES, allow, guarded_router
-from sleepstream_gateway.admission import objections
+from sleepstream_gateway.admission import admit, objections
 from sleepstream_gateway.backend import backend_of
-from sleepstream_gateway.problems import describe
 
 MAX_VALUES = 300_000
 
@@ -49,8 +48,7 @@ class Inlet:
             if len(body) > MAX_VALUES:
                 _refuse_crowded(body.partition(b"\0")[0])
             event = self._topic.decode(body)
-            if found := await objections(backend, request.state.caller, [event]):
-                raise HTTPException(*found[0])
+            await admit(backend, request.state.caller, event)
         except (InputError, HTTPException):
             self._refused.inc()
             raise

@@ -1,5 +1,6 @@
 """Reading back users' events and results."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from fastapi import Response
@@ -32,8 +33,10 @@ def _add(event_type: Any, table: Table, *roles: Role) -> None:
         order: Literal["oldest", "newest"] = "oldest",
     ) -> Response:
         """One user's in the order of time or, without `user_id`, everybody's. Only the latest revisions are kept."""
-        rows = users.events(engine, table, own_user(caller, user_id), window, descending=order == "newest")
-        return page_of_bodies(rows)
+        whose = own_user(caller, user_id)
+        return page_of_bodies(
+            users.events(engine, table, whose, window, datetime.now(UTC), descending=order == "newest")
+        )
 
 
 _add(DiaryEntry, tables.diary_entries, "publisher", "clinician")

@@ -21,7 +21,7 @@ from sleepstream.psg.events import recording_events
 from sleepstream.store import recordings
 from sleepstream.store.errors import ConflictError, NotFoundError
 from sleepstream_gateway.access import Caller, allow, guarded_router, limited
-from sleepstream_gateway.admission import objections
+from sleepstream_gateway.admission import admit
 from sleepstream_gateway.backend import Backend, TheBackend
 
 _CHUNKS_AT_ONCE = 4
@@ -83,8 +83,7 @@ async def _save(request: Request, path: Path) -> str:
 
 async def _publish(backend: Backend, caller: Key, upload_id: str, events: Iterator[RecordingEvent]) -> Uploaded:
     start = cast(RecordingStart, next(events)).model_copy(update={"id": upload_id})
-    if found := await objections(backend, caller, [start]):
-        raise HTTPException(*found[0])
+    await admit(backend, caller, start)
     with suppress(NotFoundError):
         if (await asyncio.to_thread(recordings.find, backend.engine, start.recording_id)).start.id != upload_id:
             raise ConflictError("recording_id: another recording has that id")

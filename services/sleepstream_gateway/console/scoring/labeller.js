@@ -1,6 +1,6 @@
 // Giving labels and taking them back. They show at once, and are sent in order.
 import { api } from "../shared/api.js";
-import { report } from "../shared/controls.js";
+import { notify, report } from "../shared/controls.js";
 import { coalesced } from "../shared/timing.js";
 
 const warn = (event) => event.preventDefault();
@@ -41,7 +41,7 @@ export class Labeller {
     const open = night.scores.suggested.filter((epoch) => epoch !== night.epoch && !night.labelAt(epoch));
     if (open.every((epoch) => this.#visited.has(epoch))) this.#visited.clear();
     const next = open.find((epoch) => !this.#visited.has(epoch));
-    if (next === undefined) return report(new Error("No other epoch is suggested at the moment."));
+    if (next === undefined) return notify("No other epoch is suggested at the moment.");
     this.#visited.add(next);
     night.goTo(next);
   }

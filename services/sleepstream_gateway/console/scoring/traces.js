@@ -22,10 +22,10 @@ export function traces(night) {
       const x = ((index * step) / seconds) * width;
       return [line(x, 0, x, height - 18), text(x, height - 3, "start", `${index * step} s`)];
     });
-    return {
-      height,
-      shapes: [grid, channels.map((channel, index) => lane(channel, index, ranges[index] / gain, width))],
-    };
+    const lanes = channels.map((trace, index) =>
+      lane({ ...night.start.channels[index], ...trace }, index, ranges[index] / gain, width),
+    );
+    return { height, shapes: [grid, lanes] };
   }
 
   const picture = chart("Raw traces", draw);
@@ -74,7 +74,7 @@ function fittingRange(samples) {
   return power * [1, 2, 5, 10].find((factor) => factor * power >= spread * 1.25);
 }
 
-function lane({ channel, unit, samples }, index, range, width) {
+function lane({ channel, role, unit, samples }, index, range, width) {
   const sorted = sortedValues(samples);
   const centre = sorted[sorted.length >> 1];
   const y = (sample) =>
@@ -84,12 +84,10 @@ function lane({ channel, unit, samples }, index, range, width) {
     return `${(samples[at - 1] ?? null) === null ? "M" : "L"}${((at / samples.length) * width).toFixed(1)} ${y(sample)}h0`;
   });
   const scale = range ? `±${Number(range.toPrecision(3))} ${unit.replace("uV", "µV")}` : "flat";
+  // A wrong role spoils the stages, and a name such as "Channel 1" would not give it away.
+  const name = role && !channel.toLowerCase().includes(role) ? `${channel} (${role.toUpperCase()})` : channel;
   return [
     svg("path", { d: outline.join(""), class: "trace" }),
-    svg(
-      "text",
-      { x: 4, y: index * LANE + 12, class: "channel" },
-      `${channel} · ${sorted.length ? scale : "no signal"}`,
-    ),
+    svg("text", { x: 4, y: index * LANE + 12, class: "channel" }, `${name} · ${sorted.length ? scale : "no signal"}`),
   ];
 }

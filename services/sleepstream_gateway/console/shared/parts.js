@@ -6,6 +6,7 @@ const BASELINES = new Map([
   ["inactivity-rule", "No model has learnt enough yet. The risk is a rough guess from days of silence."],
   ["own-mean", "No model is trained yet. This is the user's own mean rating, and its intervals are not calibrated."],
   ["physiology", "Scoring starts from physiological rules, not a trained model, and learns from the labels."],
+  ["none", "No model or rule fits these channels, so the stages rest on the labels alone."],
 ]);
 
 export const href = (section, id) => `#/${section}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`;

@@ -82,7 +82,8 @@ function draw(nights, latest, width) {
 
 export function adviceCard(recommendation) {
   if (!recommendation) return card("Current advice", muted("Advice needs a diary."));
-  const { advice, date } = recommendation;
+  const { advice, date, model } = recommendation;
+  if (model === "own-mean") return card("Current advice", muted("Advice needs a trained diary model."));
   const step = ({ text, expected_gain: gain }) => h("li", {}, text, " ", badge(`${signed(gain, 2)} quality`));
   return card(
     "Current advice",
