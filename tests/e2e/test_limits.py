@@ -107,7 +107,7 @@ def test_most_channels_at_the_highest_rate_are_scored(gateway):
 
 
 def test_samples_that_are_no_numbers_spoil_only_their_own_epochs(gateway):
-    samples = np.random.default_rng(0).normal(size=(30, 30 * 128))
+    samples = np.random.default_rng(0).normal(size=(30, 30 * 128)).cumsum(axis=1)  # White noise is never scored.
     samples[[3, 10, 17, 24]] = np.array([[np.nan], [np.inf], [-np.inf], [3e38]])
     gateway.publish([start("spoilt"), noise("spoilt", samples), RecordingEnd(recording_id="spoilt", epochs=30)])
     stages = final_scores(gateway, "spoilt").stages
