@@ -24,6 +24,18 @@ app.add_typer(keys.app, name="keys")
 app.add_typer(users.app, name="users")
 app.add_typer(dead_letters.app, name="dead-letters")
 
+# By a command's first words. The smallest extra matters: `all` brings PyTorch.
+_EXTRAS = {
+    "diary": ("diary", "serve diary", "serve trainer"),
+    "scoring": ("psg", "serve scoring"),
+    "dropout": ("dropout", "serve dropout", "serve learner"),
+    "gateway": ("serve gateway",),
+    "recorder": ("serve recorder", "migrate"),
+    "notifier": ("serve notifier",),
+    "files": ("publish diary", "publish journey"),
+    "edf": ("publish psg",),
+}
+
 
 def main() -> None:
     try:
@@ -32,5 +44,7 @@ def main() -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except ModuleNotFoundError as error:
-        print(f"error: this command needs {error.name}: install sleepstream with its `all` extra", file=sys.stderr)
+        command = " ".join(sys.argv[1:])
+        extra = next((extra for extra, commands in _EXTRAS.items() if command.startswith(commands)), "all")
+        print(f"error: this command needs {error.name}: install sleepstream with its `{extra}` extra", file=sys.stderr)
         sys.exit(1)

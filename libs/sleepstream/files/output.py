@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from sleepstream.errors import InputError
+
+# `users export` writes through this module, and must work without any extra.
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -29,9 +32,10 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
-def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
+def spreadsheet_safe(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Put an apostrophe before text that a spreadsheet would run as a formula.
 
+    >>> import pandas as pd
     >>> spreadsheet_safe(pd.DataFrame({"note": ["=1+1", "-3", "fine"]}))["note"].tolist()
     ["'=1+1", '-3', 'fine']
     """
@@ -43,9 +47,9 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.copy()
     for column in frame.select_dtypes(include=["object", "str", "category"]):
         safe[column] = defuse(frame[column].astype(str))
-    return safe.set_axis(defuse(pd.Series(frame.columns).astype(str)), axis=1)
+    return safe.set_axis(defuse(frame.columns.to_series().reset_index(drop=True).astype(str)), axis=1)
 
 
-def write_csv(frame: pd.DataFrame, path: Path, *, separator: str = ",", missing: str = "") -> None:
+def write_csv(frame: "pd.DataFrame", path: Path, *, separator: str = ",", missing: str = "") -> None:
     with replacing(path) as scratch:
         spreadsheet_safe(frame).to_csv(scratch, sep=separator, na_rep=missing, index=False)
