@@ -11,7 +11,7 @@ PRINTS = {
     "diary.py": r"(after 2026-03-0\d: next night [+-]\d\.\d\d \(.+\)\n){7}",
     "journey.py": r"event 1 was refused: timestamp: .+\nrisk after module 1: \d+% \(.+\)\n",
     "kafka_diary.py": r"advice: .+\n",
-    "live_recording.py": r"stages: W( \S+){29}\n",
+    "live_recording.py": r"stages: W( [A-Z]+){28} NREM\n",
 }
 
 
