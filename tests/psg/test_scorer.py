@@ -166,3 +166,26 @@ def test_mains_hum_neither_passes_for_slow_waves_nor_hides_a_loose_electrode(mou
     delta = plain.slots["eeg0"]["delta"]
     assert np.abs(humming.values[:, delta] - plain.values[:, delta]).mean() < 0.05
     assert np.flatnonzero(Scorer().score(humming).stages == "?").tolist() == list(range(20))
+
+
+def test_suggested_labels_match_twice_as_many_random_ones(shared_data):
+    study = shared_study(shared_data / "psg" / "scored" / "mayo_p1.edf", "human")
+    assert study.summarise(study.with_suggestions(100))["mean"]["kappa"] >= 0.82
+
+
+def test_waking_epochs_that_muscle_flattens_are_not_taken_for_noise(shared_data):
+    night = Scorer().score(load_features(shared_data / "psg" / "scored" / "mayo_p1.edf", "human"))
+    assert night.stages[[422, 426]].tolist() == ["W", "W"]
+
+
+@pytest.mark.parametrize("number", range(1, 5))
+def test_unplugged_amplifier_gives_no_stages(shared_data, number):
+    path = shared_data / "psg" / "unscored" / "misleep_mouse_4ch.edf"
+    with pytest.raises(InputError, match="noise"):
+        Scorer().score(load_features(path, "mouse", roles={f"Channel{number}": "eeg"}))
+
+
+def test_good_stretch_of_an_eeg_that_is_mostly_noise_is_scored(mouse):
+    eeg = mouse[0]["EEG"].copy()
+    eeg[150 * EPOCH :] = np.random.default_rng(0).normal(0, 50, 300 * EPOCH)
+    assert "?" not in Scorer().score(features_of({"EEG": eeg})).stages[:150]

@@ -17,6 +17,8 @@ _GUESSED_EPOCHS = 800
 _MAX_EXAMPLES = 6000
 # The prior enters two ways: as an input, and, smoothed, as the guesses.
 _PRIOR_AS_INPUT, _PRIOR_AS_GUESS = 0.8, 0.5
+# Where there are no guesses, it is added to the result, and this many labels halve its weight.
+_PRIOR_AS_ANCHOR, _HALVING_LABELS = 0.3, 100
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def learnt_odds(points: Floats, prior: Floats | None, chain: Chain, fitted: Fitt
     rows, targets, guessed_share = _training_set(prior, chain)
     fitted |= train(points, rows, balanced(targets))
     fitted.once("guessed", lambda: [guessed_share])
-    odds = predict(points, fitted)
+    # Labels of doubtful epochs alone, such as the suggested ones, could otherwise overturn the clear epochs.
+    anchor = _PRIOR_AS_ANCHOR * (1 - guessed_share) / (1 + int((chain.given >= 0).sum()) / _HALVING_LABELS)
+    odds = predict(points, fitted) + anchor * centred
     # The classifier takes all stages to be equally common, and their shares of the recording correct that.
     # Guesses already lean to the common stages, so they need little correction.
     shares = np.log(chain.smooth(odds)[chain.scorable].mean(axis=0) + 0.01) * (1 - 0.8 * guessed_share)

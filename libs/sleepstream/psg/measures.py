@@ -25,7 +25,8 @@ _BANDS_HZ: dict[str, dict[str, tuple[float, float]]] = {
     "eog": {f"{low}-{high}Hz": (low, high) for low, high in pairwise((0.2, 0.5, 1, 2, 4, 8, 16, 30, 47))},
     "emg": {"10-20Hz": (10, 20), "20-47Hz": (20, 47), "63-95Hz": (63, 95)},
 }
-_COLOUR_BANDS_HZ = ((2, 8), (8, 16), (16, 23), (23, 45), (65, 95))
+# Muscle can flatten a waking EEG from 2 Hz up.
+_COLOUR_BANDS_HZ = ((1, 8), (8, 16), (16, 23), (23, 45), (65, 95))
 
 
 def measure(rows: Floats, channel: Channel, epoch_s: float, *, human: bool) -> Measures:

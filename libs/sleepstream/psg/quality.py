@@ -52,8 +52,7 @@ def _good_epochs(features: Features, slot: str, fitted: Fitted) -> Mask:
     if role in ("eeg", "eog"):
         good &= column("_clipped") < _MAX_CLIPPED_SHARE
         if role == "eeg":
-            # No brain has a flat spectrum; amplifier noise and corrupt bytes do. Short epochs scatter more.
-            good &= column("_colour") > 1 + 3 / np.sqrt(features.epoch_s)
+            good &= column("_colour") > _white_limit(features)
         usual = fitted.once(
             f"{slot}.usual", lambda: quantiles(np.where(good, column("power"), np.nan)[:, None], (0.5,))[0]
         )
@@ -62,9 +61,24 @@ def _good_epochs(features: Features, slot: str, fitted: Fitted) -> Mask:
     return np.asarray(good)
 
 
+def _white_limit(features: Features) -> float:
+    """No brain has a flat spectrum; amplifier noise and corrupt bytes do. Short epochs scatter more."""
+    return float(1 + 3 / np.sqrt(features.epoch_s))
+
+
+def _is_unplugged(features: Features, slot: str) -> bool:
+    """Often white noise, and never more than a slow drift on top of it, which would pass for slow waves."""
+    columns = features.slots[slot]
+    if not {"_colour", "gamma"} <= columns.keys():
+        return False
+    colour, sigma, gamma = features.values[:, [columns[name] for name in ("_colour", "sigma", "gamma")]].T
+    white = (colour <= _white_limit(features)).sum()
+    return bool(white > 0.25 * len(colour) and (sigma - gamma > np.log(2)).sum() < 0.2 * white)
+
+
 def _is_needed(features: Features, slot: str, good: dict[str, Mask]) -> bool:
     """A channel is left out if it almost never works, or if it repeats an earlier one."""
-    if good[slot].sum() <= 0.05 * max(epochs.sum() for epochs in good.values()):
+    if good[slot].sum() <= 0.05 * max(epochs.sum() for epochs in good.values()) or _is_unplugged(features, slot):
         return False
     own = [name for name in features.slots[slot] if not name.startswith("_")][:3]
 

@@ -77,7 +77,7 @@ class Scorer:
             names, scaled = scale(usable, fitted)
             model, prior = self._prior(usable, names, scaled, fitted, first_epoch)
             if prior is None and "weights" not in fitted and len(set(given[scorable & (given >= 0)])) < 2:
-                note = "with no EEG, or one that is flat or noise, scoring needs labels of two stages or a cohort model"
+                note = "without a working EEG waveform, scoring needs labels of two stages or a cohort model"
                 scorable[:] = False
             else:
                 odds = learnt_odds(embed(filled(names, scaled), fitted), prior, chain, fitted)
