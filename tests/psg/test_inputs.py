@@ -156,3 +156,28 @@ def test_streamed_edf_with_a_gap_gives_the_result_of_the_file(mouse, tmp_path):
 @pytest.mark.parametrize("name", ["x", "EEG y", "Brain activity", "ECoG", "AI 0", "signal"])
 def test_single_channel_is_the_eeg_unless_its_name_says_otherwise(name):
     assert choose_channels([Channel(name=name, rate_hz=250)])[0].role == "eeg"
+
+
+@pytest.mark.parametrize("heading", ["State", "Manual score", "hypnogram", "Epoch no", "p_W", "time"])
+def test_codes_and_counters_of_a_feature_table_are_not_features(tmp_path, heading):
+    (tmp_path / "a.csv").write_text(f"onset_s,duration_s,{heading},emg_z_score\n0,4,1,2\n4,4,2,4\n")
+    assert load_features(tmp_path / "a.csv", "mouse").names == ["emg0.emg_z_score"]
+
+
+def test_zero_rows_and_missing_value_codes_of_a_feature_table_are_missing(tmp_path):
+    frame = pd.DataFrame({"onset_s": np.arange(40) * 4, "duration_s": 4, "delta": np.arange(1, 41), "theta": 2})
+    frame.loc[3, ["delta", "theta"]], frame.loc[5, "delta"] = 0, -999
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    delta = np.exp(load_features(tmp_path / "a.csv", "mouse").values[:7, 0])
+    np.testing.assert_allclose(delta, [1, 2, 3, np.nan, 5, np.nan, 7], rtol=1e-6)
+
+
+@pytest.mark.parametrize("head", ["Time (seconds),EEG", "time,EEG\n-,-", "Timestamps,EEG\nsec,Microvolts"])
+def test_time_column_is_found_under_its_usual_headings_and_units(tmp_path, head):
+    (tmp_path / "a.csv").write_text(head + "\n0,1\n0.01,2\n")
+    assert [(each.name, each.rate_hz) for each in open_recording(tmp_path / "a.csv").channels] == [("EEG", 100)]
+
+
+def test_unnamed_column_of_times_is_not_offered_as_an_eeg(mouse):
+    with pytest.raises(InputError, match="--channel a=ignore --channel b=eeg"):
+        Epochs(Recording.from_arrays({"a": np.arange(1800 * 128) / 128, "b": mouse[0]["EEG"]}, 128), "mouse")

@@ -84,6 +84,8 @@ def test_each_export_reads_back_unchanged(tmp_path, name, stages, epoch_s):
     "text",
     [
         "Start,Stop,Stage\n0,60,Stage 2\n60,120,SWS\n",
+        "Start [sec],Duration (seconds),Stage\n0,60,N2\n60,60,N3\n",
+        "start,duration,stage\n1 Mar 2026 23:59:00,60,N2\n2 Mar 2026 00:00:00,60,N3\n",
         "start_s,length,stage\n0,60,n2\n60,60,Slow wave sleep\n",
         "Start time,End time,Stage\n23:59:00,00:00:00,N2\n00:00:00,00:01:00,N3\n",
         "Start,End,Stage\n2026-03-01 23:59:00,2026-03-02 00:00:00,N2\n2026-03-02 00:00:00,2026-03-02 00:01:00,N3\n",
@@ -96,3 +98,9 @@ def test_runs_as_people_type_them_keep_their_lengths(tmp_path, text):
 def test_slow_wave_sleep_of_an_animal_is_nrem(tmp_path):
     (tmp_path / "a.txt").write_text("Wake\nSWS\nPS\n")
     assert read_labels(tmp_path / "a.txt").stages.tolist() == ["W", "NREM", "REM"]
+
+
+@pytest.mark.parametrize("heading", ["Duration (min)", "end_ms", "Bout length"])
+def test_lengths_in_an_unknown_unit_are_not_passed_over(tmp_path, heading):
+    with pytest.raises(InputError, match="--column"):
+        labels_of(tmp_path, f"onset_s,{heading},stage\n0,2,W\n")

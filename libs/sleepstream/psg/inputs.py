@@ -20,7 +20,11 @@ from sleepstream.psg.recording import Epochs, Recording
 from sleepstream.psg.species import epoch_length, max_epochs
 from sleepstream.psg.text_signals import read_text_signals
 
-_NOT_FEATURES = re.compile(r"onset_s$|duration_s$|epoch$|.*stage|.*label|unnamed|index$|confidence$")
+# A scorer's numeric codes among the features would give the answer away.
+_NOT_FEATURES = re.compile(
+    r".*(stage|state|label|hypno)|(.*_)?(?<!z_)scor(e|ing)$|unnamed|epoch(_(no|nr|num|number|id|index))?$"
+    r"|(onset_s|duration_s|time|time_s|index|confidence|transition|suggestion|p_(w|n[123]|n?rem))$"
+)
 
 
 def open_recording(path: Path, rate_hz: float | None = None) -> Recording:
@@ -82,10 +86,15 @@ def _read_feature_table(
     table.refuse(~on_grid, "onset_s", f"is not the start of a {own_epoch_s:g} s epoch within 14 days of 0")
     epochs = places.round().astype(int)
     table.refuse(epochs.duplicated(), "onset_s", "is there twice")
-    found = {}
+    found, bands = {}, []
     for name in sorted(map(str, table.frame)):
         if not _NOT_FEATURES.match(name) and numbers_where_possible(table, name).notna().mean() > 0.5:
             values = numbers(table, name)
+            # Among many different powers, a single negative value such as -1 or -999 is a code for a missing one.
+            if values[values < 0].nunique() == 1 and (values[values < 0] % 1 == 0).all() and values.nunique() > 20:
+                values = values.mask(values < 0)
+            if re.search("delta|theta|alpha|sigma|beta|gamma", name):
+                bands.append(values.fillna(0).to_numpy())
             if not (values < 0).any() and (positive := values[values > 0]).size:
                 values = np.log(values.clip(lower=positive.min()))  # type: ignore[assignment]
             found[f"{'emg' if 'emg' in name else 'eeg'}0.{'tone' if name == 'emg' else name}"] = values.to_numpy()
@@ -93,4 +102,7 @@ def _read_feature_table(
         raise InputError(f"{path.name} has no columns of features; if it is a hypnogram, give it as the labels")
     matrix = np.full((epochs.max() + 1, len(found)), np.nan, np.float32)
     matrix[epochs] = np.array(list(found.values())).T.clip(-1e15, 1e15)
+    if len(bands) > 1:
+        # No power in any band is a dropout, which would pass for the quietest REM.
+        matrix[np.ix_(epochs[~np.any(bands, axis=0)], [name.startswith("eeg") for name in found])] = np.nan
     return Features(matrix, list(found), species, own_epoch_s)

@@ -23,9 +23,10 @@ from sleepstream.psg.stage_names import NO_LABEL, SCHEMES, SLOW_WAVE, code_key, 
 _LOG_HEADINGS = ("event", "événement", "ereignis", "annotation", "description", "trial_type")
 _STAGE_HEADINGS = ("stage", "sleep_stage", "state", "label", "stage_hum")
 _ONSET_HEADINGS = ("onset_s", "onset", "start_s", "start", "time_hh_mm_ss", "start_time", "heure_de_début", "time")
-_DURATION_HEADINGS = ("duration_s", "duration", "duration_sec", "dur", "length_s", "length", "durée", "dauer")
+_DURATION_HEADINGS = ("duration_s", "duration", "dur", "length_s", "length", "durée", "dauer")
 _END_HEADINGS = ("end_s", "end", "end_time", "stop_s", "stop", "stop_time", "offset_s", "offset")
-_DATED = r"\d[./-]\d\d?[./-]\d+[ T]\d"
+_OTHER_LENGTH = r"(duration|dur|durée|dauer|length|end|stop|offset)_|.*_(duration|length)"
+_DATED = r"\d[./-]\d\d?[./-]\d+,?[ T]\d|[A-Za-z]{3}.*\d,? \d\d?:\d\d"
 _CLOCK = r"^\d\d?[:.]\d\d[:.]\d\d"
 _MISLEEP_STAGES = "==========Sleep state=========="
 
@@ -113,6 +114,8 @@ def _listed(table: Table, column: str, codes: Mapping[str, str]) -> Intervals:
 
 def _from_table(table: Table, column: str, codes: str | None) -> Intervals:
     known = parse_codes(codes or _sidecar_levels(table.path, column))
+    if (short := table.frame.columns.str.replace(r"_(secs?|seconds)$", "_s", regex=True)).is_unique:
+        table = Table(table.path, table.frame.set_axis(short, axis=1), table.separator)
     onset = next((name for name in _ONSET_HEADINGS if name in table), None)
     if onset is None:
         if others := [name for name in table.frame.columns if name not in (column, "epoch")]:
@@ -160,6 +163,12 @@ def _durations(table: Table, onset: str) -> Floats | None:
             durations = (_clock_s(table, column) - _clock_s(table, onset)) % 86400
         else:
             durations = numbers(table, column) - numbers(table, onset)
+    elif column := next((name for name in table.frame.columns if re.match(_OTHER_LENGTH, name)), None):
+        # Passing over it would cut each run down to one epoch.
+        raise InputError(
+            f"{table.path.name}: the unit of {column} is not known. If it is seconds, add --column "
+            f"{'end_s' if column.startswith(('end', 'stop', 'offset')) else 'duration_s'}={column}; if not, convert it."
+        )
     else:
         return None
     table.refuse((durations <= 0) | (durations > 1e8), column, "does not give the label a length in seconds above 0")

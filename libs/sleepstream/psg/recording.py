@@ -108,5 +108,8 @@ class Epochs:
         if not self._varies(index):
             return "ignore"
         second = round(self.recording.channels[index].rate_hz)
-        sizes = np.abs(np.fft.rfft(np.nan_to_num(list(self._probes(index, second))), second))
+        probes = np.nan_to_num(list(self._probes(index, second)))
+        if (np.diff(probes[0]) > 0).all():  # A column of times or sample numbers.
+            return "ignore"
+        sizes = np.abs(np.fft.rfft(probes, second))
         return "eeg" if np.median(sizes[:, 2:10]) > 2 * np.median(sizes[:, min(30, second // 3) : 48]) else "emg"

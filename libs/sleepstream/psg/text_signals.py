@@ -16,23 +16,22 @@ from sleepstream.psg.species import MAX_DAYS, Floats
 
 _TOP_LINES = 1000
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|n/?a|-?inf|", re.IGNORECASE)
-_UNIT = re.compile(r"[(\[]?([uµμm]?V|m?s|g|°C|)[)\]]?")
-_TIME_UNITS_S = dict.fromkeys(["time", "time_s", "t", "t_s", "seconds", "time_sec", "timestamp"], 1.0) | {
-    "time_ms": 1e-3
-}
+_UNIT = re.compile(r"[(\[]?([uµμm]?V|(?i:(micro|milli)?volts?|sec(onds)?|a\.?u\.?)|m?s|g|°C|%|-|)[)\]]?")
+_TIME = re.compile(r"(t|time|time_?stamps?|elapsed_time)(_(s|secs?|seconds|ms))?|secs?|seconds")
 
 
 def read_text_signals(path: Path, text: str, rate_hz: float | None) -> Recording:
     """Empty cells and jumps in the time column are missing signal. The whole file is held in memory."""
     frame = _samples(path, io.StringIO(text.rstrip("\x1a\r\n ").replace("−", "-"), newline=None))
     names = list(frame.columns)
-    time = next((name for name in names if column_name(name) in _TIME_UNITS_S), None)
+    time = next((name for name in names if _TIME.fullmatch(column_name(name))), None)
     if time is None:
         if rate_hz is None:
             raise InputError(f"{path.name} has no time column; give its samples a second with --rate")
         return Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in names}, rate_hz)
     frame = frame.dropna(how="all")
-    rate_hz, places = _places(path, frame.pop(time).to_numpy() * _TIME_UNITS_S[column_name(time)], rate_hz)
+    unit_s = 1e-3 if column_name(time).endswith("_ms") else 1
+    rate_hz, places = _places(path, frame.pop(time).to_numpy() * unit_s, rate_hz)
     rows = Recording.from_arrays({name: frame[name].to_numpy(np.float32) for name in frame.columns}, rate_hz)
 
     def read(index: int, first: int, count: int) -> Floats:
@@ -114,7 +113,9 @@ def _layout(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             if len(set(unique)) < len(unique):
                 raise InputError(f"{path.name}, line {number}: two columns have the same name")
             return number, separator, unique
-    raise InputError(f"{path.name} is not EDF or BDF, and as text it has no row that holds only numbers")
+    raise InputError(
+        f"{path.name} is not EDF or BDF, and as text it has no row of only numbers; remove columns of words or dates"
+    )
 
 
 def _places(path: Path, seconds: Floats, rate_hz: float | None) -> tuple[float, np.ndarray]:
