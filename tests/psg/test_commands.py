@@ -100,3 +100,16 @@ def test_missing_or_empty_input_is_named(tmp_path, name, content, fault, command
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=fault):
         psg(*command, tmp_path / name, "--out", tmp_path / "out.csv")
+
+
+def test_score_warns_of_lost_signal_a_short_recording_and_labels_of_a_longer_one(mouse_edf, tmp_path):
+    data = mouse_edf.read_bytes()
+    mouse_edf.write_bytes(data[: len(data) // 2].ljust(len(data), b"\0"))
+    (tmp_path / "a.csv").write_text("onset_s,duration_s,stage\n0,8,W\n1700,600,NREM\n")
+    command = ["psg", "score", str(mouse_edf), "--species", "mouse", "--out", str(tmp_path / "out.csv")]
+    plain, labelled = (
+        CliRunner().invoke(app, command + more).stderr for more in ([], ["--labels", str(tmp_path / "a.csv")])
+    )
+    assert "in 50% of the epochs, the first at 900 s" in plain
+    assert "under an hour" in plain
+    assert "500 s of a.csv lie outside" in labelled

@@ -93,6 +93,13 @@ def score(
         f"Labels: {len(given):,}. Prior: {hypnogram.model}. Channels: {', '.join(features.sources) or 'the table'}.",
         err=True,
     )
+    if (lost := (hypnogram.stages == "?") & (hypnogram.confidence == 0)).mean() > 0.05:
+        _warn(
+            f"in {lost.mean():.0%} of the epochs, the first at {lost.argmax() * hypnogram.epoch_s:,.0f} s, the signal "
+            "is missing, flat, clipped or noise. An electrode was loose, or the file is corrupt."
+        )
+    if not given and len(hypnogram) * hypnogram.epoch_s < 3600:
+        _warn("under an hour without labels gives unreliable stages, whatever their confidence. Add a few labels.")
 
 
 @app.command()
@@ -279,9 +286,17 @@ def _load(
     features = load_features(
         recording, species, epoch_s=epoch, roles=roles, rate_hz=rate, columns=columns, start=start, labels=scored
     )
-    return features, scored.for_recording(
-        species, features.epoch_s, len(features), features.started_at
-    ) if scored else {}
+    if not scored:
+        return features, {}
+    grid = features.epoch_s, len(features), features.started_at
+    given = scored.for_recording(species, *grid)
+    if (outside_s := scored.outside_s(*grid)) > 2 * features.epoch_s:
+        _warn(f"{outside_s:,.0f} s of {scored.source} lie outside {recording.name}. Check that they belong together.")
+    return features, given
+
+
+def _warn(text: str) -> None:
+    typer.echo(f"Warning: {text}", err=True)
 
 
 def _scored(

@@ -48,6 +48,11 @@ class Intervals:
         check_labels(labels, species)
         return labels
 
+    def outside_s(self, epoch_s: float, count: int, start: datetime | None) -> float:
+        """How much labelled time lies before or after the recording's epochs."""
+        spans = np.array(self._spans(epoch_s))[:, self.stages != NO_LABEL] + self._offset_s(start, count * epoch_s)
+        return float((np.diff(spans, axis=0) - np.diff(spans.clip(0, count * epoch_s), axis=0)).sum())
+
     def scored_epoch_s(self, species: Species) -> float:
         """The species' usual epoch length, unless the labels fit only another common one."""
         usual = epoch_length(species, None)
