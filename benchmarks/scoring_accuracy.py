@@ -36,10 +36,15 @@ def run() -> dict:
     # The fifth character of a name is the person: five train the cohort model, and the other five test it.
     others = [scored(path, "human") for path in nights if path.name[4] < "5"]
     tested = [scored(path, "human") for path in nights if path.name[4] >= "5"]
-    study = Study([mayo], Scorer())
+    study, longer = Study([mayo], Scorer()), Study([mayo], Scorer(), draws=30)
     return {
         "mayo_p1": by_size([mayo], (0, 10, 40)),
         "mayo_p1_100_suggested": figures(study, study.with_suggestions(100)),
+        # These two lie closer together than ten draws can tell apart.
+        "mayo_p1_30_draws": {
+            "40": figures(longer, longer.trials(40)),
+            "100_suggested": figures(longer, longer.with_suggestions(100)),
+        },
         "prerau": by_size([prerau], (0, 10)),
         "mouse_baseline": by_size([baseline], (0, 100)),
         "mouse_recovery": by_size([recovery], (0, 100)),
