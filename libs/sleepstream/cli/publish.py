@@ -1,7 +1,8 @@
 """`sleepstream publish`: stream a file into a running platform."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,9 +10,12 @@ import typer
 
 from sleepstream.cli.options import Columns, pairs
 from sleepstream.cli.psg import Codes, Epoch, Rate, Roles, SpeciesOption
+from sleepstream.errors import InputError
 
 if TYPE_CHECKING:
     from sleepstream.events.base import Event
+    from sleepstream.events.diary import DiaryEntry
+    from sleepstream.events.journey import JourneyEvent
 
 app = typer.Typer(help="Stream a file into a running platform. Sending a file again is safe.", no_args_is_help=True)
 
@@ -25,7 +29,8 @@ def diary(file: File, column: Columns = None, direct: Direct = False) -> None:
     from sleepstream.diary.files import read_entries
 
     entries = read_entries(file, pairs(column))
-    _send(entries, len(entries), "diary entries", direct)
+    with _naming_refusals(entries):
+        _send(entries, len(entries), "diary entries", direct)
 
 
 @app.command()
@@ -34,7 +39,8 @@ def journey(file: File, column: Columns = None, direct: Direct = False) -> None:
     from sleepstream.dropout.files import read_events
 
     events = read_events(file, pairs(column))
-    _send(events, len(events), "journey events", direct)
+    with _naming_refusals(events):
+        _send(events, len(events), "journey events", direct)
 
 
 @app.command()
@@ -74,6 +80,23 @@ def psg(
         columns=pairs(column),
     )
     _send(events, None, f"events of the recording {recording_id}", direct)
+
+
+@contextmanager
+def _naming_refusals(rows: Sequence["DiaryEntry | JourneyEvent"]) -> Iterator[None]:
+    """An event's index is not its line in the file, so say whose it is and when."""
+    from sleepstream.client.http import PartlyRefusedError
+    from sleepstream.events.diary import DiaryEntry
+
+    try:
+        yield
+    except PartlyRefusedError as error:
+        lines = [f"Published {error.accepted:,} of {len(rows):,} rows. Among those refused:"]
+        for refusal in error.refused[:10]:
+            row = rows[refusal.index]
+            when = row.date if isinstance(row, DiaryEntry) else row.timestamp
+            lines.append(f"  {row.user_id!r} on {when}: {refusal.detail}")
+        raise InputError("\n".join(lines)) from None
 
 
 def _send(events: Iterable["Event"], total: int | None, unit: str, direct: bool) -> None:
