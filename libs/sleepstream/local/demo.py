@@ -74,8 +74,8 @@ def _diary_lines(gateway: HttpClient) -> tuple[str, str]:
     night = _first("prediction", lambda: (p for p in gateway.predictions(advised.user_id) if p.date == advised.date))
     forecast, best = night.next_forecast, advised.advice[0]
     return (
-        f"Prediction  {night.user_id}, the night after {night.date}: sleep quality {forecast.value:+.1f} "
-        f"on a scale of -2 to +2 (80% interval {forecast.low[7]:+.1f} to {forecast.high[7]:+.1f})",
+        f"Prediction  {night.user_id}, the night after {night.date}: sleep quality {forecast.value:+z.1f} "
+        f"on a scale of -2 to +2 (80% interval {forecast.low[7]:+z.1f} to {forecast.high[7]:+z.1f})",
         f"Advice      {night.user_id}: {best.text} (expected gain {best.expected_gain:+.2f})",
     )
 
