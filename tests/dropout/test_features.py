@@ -162,6 +162,13 @@ def test_users_in_progress_have_no_outcome_unless_the_programme_has_ended():
     assert dropouts(INSOMNIA, events, ended=True)["going on"]
 
 
+def test_quick_leavers_of_a_cohort_that_is_still_in_progress_have_no_outcome():
+    early = [event(0, "enrolled", user=f"early{number}") for number in range(5)]
+    late = [event(100, "enrolled", user=f"late{number}") for number in range(5)]
+    left = dropouts(INSOMNIA, [*early, *late, event(101, "withdrew", user="late0")])
+    assert list(left.index) == [f"early{number}" for number in range(5)]
+
+
 def test_equal_events_with_different_ids_both_count():
     assert features_of(INSOMNIA, [event(0, "login", id=name) for name in "aba"], 1)("login.count") == 2
 

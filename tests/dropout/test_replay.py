@@ -36,3 +36,14 @@ def test_on_open_play_the_online_model_matches_batch_and_is_calibrated(shared_da
     figures = risk_figures(programme, risks, dropouts(programme, events, ended=True))
     assert figures["mean_auc"] >= 0.62
     assert figures["mean_risk"] == pytest.approx(figures["dropout_rate"], abs=0.05)
+
+
+def test_on_open_play_risks_before_the_first_module_are_calibrated_too(shared_data):
+    programme = Programme.load(shared_data / "journey/openplay.toml")
+    events = read_events(shared_data / "journey/openplay.csv.gz")
+    left = dropouts(programme, events, ended=True)
+    scores = Replay(programme, modules_only=False).run(events).scores.values()
+    waiting = [s for s in scores if (s.module, s.status) == (0, "active") and s.model != "inactivity-rule"]
+    risks = pd.DataFrame([(score.user_id, score.risk) for score in waiting], columns=["user_id", "risk"])
+    assert risks["risk"].max() < 0.7
+    assert risks["risk"].mean() == pytest.approx(left[risks["user_id"]].mean(), abs=0.08)

@@ -87,6 +87,12 @@ def timing_terms(features: Features, programme: Programme) -> Floats:
     )
 
 
+def waiting_terms(programme: Programme) -> Indices:
+    """The timing terms that are 0 at a module: all but the stages' intercepts and the common one."""
+    terms = np.arange(fixed_terms(programme))
+    return np.append(terms[: -stages(programme) - 2], terms[-2])
+
+
 def ranks(values: npt.NDArray[Any], quantiles: npt.NDArray[Any]) -> Floats:
     """From -1.7 to 1.7, which gives an even spread an SD of 1. `quantiles` has a row for each quantile."""
     edges = quantiles[:, None]

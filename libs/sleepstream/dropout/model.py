@@ -137,9 +137,13 @@ class Predictor:
         own, cohort = inputs.split_by_peers(standard, self._peers[stage])
         effects = own * self._own
         timing = inputs.timing_terms(features, programme) * self._timing
-        leaving = sigmoid(timing.sum(axis=1) + (effects + cohort * self._cohort).sum(axis=1))
+        logits = timing.sum(axis=1) + (effects + cohort * self._cohort).sum(axis=1)
+        leaving = sigmoid(logits)
         usual, finishing = self._rates[:, np.minimum(features["module"], programme.modules - 1).astype(np.intp)]
-        risk = 1 - (1 - leaving) * finishing ** ((leaving / usual) ** _PERSISTENCE)
+        # A silence is over for whoever reaches the next module, and before the first, nothing else is known of a user.
+        lasting = sigmoid(logits - timing[:, inputs.waiting_terms(programme)].sum(axis=1))
+        excess = np.where(features["module"] > 0, lasting / usual, 1)
+        risk = 1 - (1 - leaving) * finishing ** (excess**_PERSISTENCE)
         reasons = self._explainer.reasons(features, own, effects, timing) if explain else [[]] * len(rows)
         return list(map(Prediction, leaving.round(6).tolist(), risk.round(6).tolist(), reasons))
 

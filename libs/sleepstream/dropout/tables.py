@@ -74,7 +74,8 @@ def dropouts(programme: Programme, events: Events, *, ended: bool = False) -> "p
     started = pd.Series({user_id: journey.started_at for user_id, journey in journeys.items()})
     # The running total peaks where the share in progress passes the limit for good.
     surplus = (_MOST_IN_PROGRESS - (statuses == "active")).groupby(started).sum().cumsum()
-    return statuses[(statuses != "active") & (started <= surplus.index[int(surplus.argmax())])] != "finished"
+    last_start: float = surplus.index[int(surplus.argmax())]
+    return statuses[(statuses != "active") & (started <= last_start)] != "finished"
 
 
 def with_iso_times(table: pd.DataFrame) -> pd.DataFrame:

@@ -61,7 +61,8 @@ def alert_figures(programme: Programme, events: Events, replay: Replay, left: "p
         f"silent {matched:.1f} days (as many alerts)": rule(matched),
         f"silent {programme.inactivity_days:g} days (the programme's rule)": rule(programme.inactivity_days),
     }
-    return pd.DataFrame({name: _judge(own, left, known_at) for name, own in policies.items()}).T
+    progressed_at = replay.module_risks().groupby("user_id")["timestamp"].max().map(pd.Timestamp.timestamp)
+    return pd.DataFrame({name: _judge(own, left, known_at, progressed_at) for name, own in policies.items()}).T
 
 
 def _areas(risks: pd.DataFrame) -> "pd.Series[float]":
@@ -87,9 +88,14 @@ def _silences(events: Events, replay: Replay) -> pd.DataFrame:
     return moments[~pd.MultiIndex.from_frame(moments[["user_id", "start"]]).isin(ended)]
 
 
-def _judge(alerts: pd.DataFrame, left: "pd.Series[bool]", known_at: "pd.Series[float]") -> dict[str, float]:
+def _judge(
+    alerts: pd.DataFrame, left: "pd.Series[bool]", known_at: "pd.Series[float]", progressed_at: "pd.Series[float]"
+) -> dict[str, float]:
     first = alerts.groupby("user_id")["at"].min()
     warning_days = ((known_at - first) / DAY).dropna().clip(lower=0)
+    # An alert that another module followed was a false alarm, even if the user left later.
+    unanswered = alerts[~(alerts["at"] < alerts["user_id"].map(progressed_at))].groupby("user_id")["at"].min()
+    final_days = ((known_at - unanswered) / DAY).dropna().clip(lower=0)
     return {
         "alerts": len(alerts),
         "users_alerted": len(first),
@@ -97,4 +103,6 @@ def _judge(alerts: pd.DataFrame, left: "pd.Series[bool]", known_at: "pd.Series[f
         "dropouts_caught": len(warning_days),
         "recall": len(warning_days) / max(1, len(known_at)),
         "median_days_of_warning": warning_days.median(),
+        "recall_after_last_module": len(final_days) / max(1, len(known_at)),
+        "median_days_of_warning_after_last_module": final_days.median(),
     }

@@ -141,7 +141,8 @@ def _online_sections(results: dict[str, Any], alerts: pd.DataFrame) -> list[Sect
         Section(
             "Alerts",
             "From the trained model's first alert on. Precision is the share of alerts about eventual dropouts. Days "
-            "of warning run from a user's first alert until they withdraw or count as dropped out."
+            "of warning run from a user's first alert until they withdraw or count as dropped out. The last two "
+            "columns leave out alerts after which the user still completed a module."
             if len(alerts)
             else "The model never learnt enough to raise an alert.",
             [alerts] if len(alerts) else [],
