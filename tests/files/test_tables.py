@@ -57,6 +57,7 @@ def test_gzip_and_mapped_headings_read_like_the_clean_table(tmp_path):
         ("user_id,date,minutes\n\nada,2026-03-02,lots\n", "line 3: minutes 'lots' is not a number"),
         ("user_id,date,minutes\nada,2026-03-02,inf\n", "not a finite number"),
         ('user_id,date,minutes\nada,2026-03-02,"1,234"\n', "decimal comma or a thousands mark"),
+        ("user_id;date;minutes\nada;2026-03-02;900\nada;2026-03-03;1.200\n", "decimal point or a thousands mark"),
         ("user_id,date,minutes\nada,2026-03-02,7,5\n", "line 2: the row has more cells"),
         ('user_id,date,minutes\n"ada,2026-03-02,7\n', "quote is never closed"),
         ("user_id,date,minutes\n,2026-03-02,7\n", "line 2: user_id is empty"),

@@ -15,6 +15,7 @@ _CLOCK = (
     r"^(?:\d{4}-\d\d-\d\d[ t])?(?P<hour>\d{1,2})(?:[:.h]?(?P<minute>\d\d))?(?::(?P<second>\d\d)(?:\.\d+)?)?"
     r"\s*(?:(?P<half>[ap])\.?m\.?)?$"
 )
+_DOT_GROUPED = r"[+-]?[1-9]\d{0,2}\.\d{3}"
 _SPREADSHEET_EPOCH_S = pd.Timestamp("1899-12-30").timestamp()
 
 
@@ -28,13 +29,18 @@ def numbers_where_possible(table: Table, column: str) -> "pd.Series[float]":
         decimal_point = cells.str.fullmatch(r"[+-]?[\d,]*\.\d+")
         if (with_comma & ~could_group).any() or (table.separator == ";" and not decimal_point.any()):
             grouped = cells.str.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+")
-            unclear = cells.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+            unclear = cells.str.fullmatch(_DOT_GROUPED)
             table.refuse(unclear, column, "may hold a decimal point or a thousands mark; use one style in the column")
             cells = cells.mask(grouped, cells.str.replace(".", "")).str.replace(",", ".")
         else:
             unclear = cells.str.fullmatch(r"[+-]?\d+,\d{3}") & (not decimal_point.any())
             table.refuse(unclear, column, "may hold a decimal comma or a thousands mark; write it without the comma")
             cells = cells.str.replace(",", "")
+    elif table.separator == ";" and cells.str.fullmatch(r"[+-]?\d{1,3}").any():
+        # Spreadsheets that separate by semicolons write a thousand and two hundred as 1.200.
+        unclear = cells.str.fullmatch(_DOT_GROUPED)
+        if not (cells.str.contains(".", regex=False) & ~unclear).any():
+            table.refuse(unclear, column, "may hold a decimal point or a thousands mark; write it as 1,2 or as 1200")
     is_number = cells.str.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?|[+-]?(?i:inf|infinity)")
     values = cells.where(is_number).astype("float64[pyarrow]").astype(float)
     table.refuse(values.abs() == np.inf, column, "is not a finite number")
