@@ -79,7 +79,7 @@ def psg(
         codes=codes,
         columns=pairs(column),
     )
-    _send(events, None, f"events of the recording {recording_id}", direct)
+    _send(events, None, f"events of the {species} recording {recording_id}", direct)
 
 
 @contextmanager
