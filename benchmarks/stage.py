@@ -88,7 +88,9 @@ def drain_rate(service, progress, total):
 
 
 def memory_mib(service):
-    return round(psutil.Process(service.process.pid).memory_info().rss / 2**20)
+    """Without mapped files where the system tells them apart: their pages come and go, and could hide a leak."""
+    memory = psutil.Process(service.process.pid).memory_info()
+    return round((memory.rss - getattr(memory, "shared", 0)) / 2**20)
 
 
 # A child inherits its parent's peak memory, so a small process of its own starts the command.
