@@ -1,5 +1,7 @@
 """The nights kept for one user."""
 
+from itertools import repeat
+
 import msgspec
 
 from sleepstream.diary.nights import NIGHT_BYTES, QUALITY_BYTES
@@ -55,8 +57,7 @@ class History(msgspec.Struct, gc=False):
 
     def window(self, day: int, absent: bytes) -> bytes:
         """The records of `day` and the MEMORY_DAYS before it, end to end."""
-        get = self.nights.get
-        return b"".join([get(other, absent) for other in range(day - MEMORY_DAYS, day + 1)])
+        return b"".join(map(self.nights.get, range(day - MEMORY_DAYS, day + 1), repeat(absent)))
 
     def is_complete(self, day: int) -> bool:
         """No night in this day's window has been forgotten."""

@@ -13,9 +13,11 @@ import numpy as np
 
 from sleepstream.diary.windows import Array
 
-_TILE = 16
+_TILE = 32
 # NumPy takes longer to convert a Python number than to multiply a tile by it.
-_ONE, _HALF = np.array(1, np.float32), np.array(0.5, np.float32)
+_ONE = np.array(1, np.float32)
+# tanh(x) = 2 * sigmoid(2 * x) - 1, so one exponential, which is quicker than tanh, serves all four gates.
+_STRETCH = np.array([1, 1, 1, 2], np.float32)[:, None, None, None]
 
 
 def _empty(*shape: int) -> Array:
@@ -54,16 +56,15 @@ class Layer:
         return len(self.weights) // 4
 
     @cached_property
-    def _halved(self) -> Array:
-        # sigmoid(x) = (tanh(x / 2) + 1) / 2, so one tanh serves all four gates.
-        halves = np.array([0.5, 0.5, 0.5, 1], np.float32)[:, None, None, None]
-        return np.asarray(self.weights.reshape(4, 1, self.units, -1) * halves, np.float32)
+    def _to_exponents(self) -> Array:
+        return np.asarray(self.weights.reshape(4, 1, self.units, -1) * -_STRETCH, np.float32)
 
     @cached_property
     def _transposed(self) -> Array:
         """[unit + input, 4 * unit]."""
         return np.ascontiguousarray(np.roll(self.weights[:, :-1], self.units, 1).T)
 
+    @np.errstate(over="ignore")  # An infinite exponential is a shut gate.
     def run(self, inputs: Array, state: Array | None) -> Trace:
         steps, tiles, width, _ = inputs.shape
         units = self.units
@@ -74,10 +75,10 @@ class Layer:
         hidden[0], cell[0] = (0, 0) if state is None else _tiled(state)
         squashed, gates = _empty(steps, tiles, units), _empty(steps, 4, tiles, units)
         for step, gate in enumerate(gates):
-            np.tanh(np.matmul(self._halved, joined[step], gate), gate)
-            sigmoids = gate[:3]
-            sigmoids += _ONE
-            sigmoids *= _HALF
+            np.exp(np.matmul(self._to_exponents, joined[step], gate), gate)
+            gate += _ONE
+            np.divide(_STRETCH, gate, gate)
+            gate[3] -= _ONE
             new_cell = np.multiply(gate[1], cell[step], cell[step + 1])
             new_cell += gate[0] * gate[3]
             np.multiply(gate[2], np.tanh(new_cell, squashed[step]), hidden[step + 1])
