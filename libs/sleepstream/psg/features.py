@@ -1,5 +1,6 @@
 """Per-epoch features: all that is kept of a signal."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from sleepstream.psg.channels import choose_channels
 from sleepstream.psg.measures import measure
 from sleepstream.psg.recording import Epochs
 from sleepstream.psg.species import Floats
+
+_BLOCK_BYTES = 10**7
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,8 +86,12 @@ def measure_epochs(layout: Layout, signals: Sequence[Floats]) -> tuple[list[str]
 
 def extract_features(epochs: Epochs) -> Features:
     """Read a recording in blocks of a few megabytes, several at once."""
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        measured = list(pool.map(lambda span: measure_epochs(epochs.layout, epochs.signals(span)), epochs.spans(10**7)))
+    threads = min(4, os.cpu_count() or 1)
+    # Equal blocks, as many for each thread, so that none waits at the end.
+    blocks = threads * math.ceil(epochs.count * epochs.epoch_bytes / (threads * _BLOCK_BYTES))
+    spans = epochs.spans(math.ceil(epochs.count / blocks) * epochs.epoch_bytes)
+    with ThreadPoolExecutor(threads) as pool:
+        measured = list(pool.map(lambda span: measure_epochs(epochs.layout, epochs.signals(span)), spans))
     values = np.concatenate([block for _, block in measured])
     layout = epochs.layout
     sources = [f"{channel.name} ({channel.role})" for channel in layout.channels]

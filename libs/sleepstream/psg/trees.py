@@ -40,8 +40,7 @@ class Forest:
 
     def _margins(self, table: Floats) -> Floats:
         """Each decision is a bit for each row."""
-        columns = zip(np.ascontiguousarray(table.T, np.float32), self.cuts, strict=True)
-        above = np.vstack([np.packbits(column > cuts[:, None], axis=1) for column, cuts in columns])
+        above = self._above(table)
         totals = np.zeros((5, len(table)), np.float32)
         step = 5 * max(4, 16_000 // len(table))  # Whole rounds of five trees, as many as stay in the cache.
         for first in range(0, len(self.leaves), step):
@@ -54,10 +53,22 @@ class Forest:
                     left_half, right_half = nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]
                     nodes = left_half ^ ((left_half ^ right_half) & turn)
                 turns.append(nodes[0])
-                leaf += leaf + np.unpackbits(nodes[0]).reshape(leaf.shape)
+                leaf += leaf + np.unpackbits(nodes[0], bitorder="little").reshape(leaf.shape)
             places = leaf[:, : len(table)] + np.arange(first, first + len(leaf))[:, None] * _LEAVES
             totals += self.leaves.take(places, mode="wrap").reshape(-1, 5, len(table)).sum(axis=0)
         return totals.T
+
+    def _above(self, table: Floats) -> Ints:
+        """By cut, a bit for each row above it. A running sum sets the bit at a feature's first cut, then clears it."""
+        word, bit = np.divmod(np.arange(len(table)), 64)
+        bits, words = 1 << bit.astype("<u8"), word[-1] + 1
+        firsts = np.cumsum([0, *map(len, self.cuts)])
+        columns = zip(np.ascontiguousarray(table.T, np.float32), self.cuts, strict=True)
+        stops = np.array([cuts.searchsorted(column) for column, cuts in columns]) + firsts[:-1, None]
+        changes = np.zeros((firsts[-1] + 1, words), "<u8")
+        np.add.at(changes, firsts[:-1], np.add.reduceat(bits, np.arange(words) * 64))
+        np.subtract.at(changes.ravel(), (stops * words + word).ravel(), np.tile(bits, len(stops)))
+        return np.ascontiguousarray(changes.cumsum(axis=0, out=changes).view(np.uint8)[:, : -(-len(table) // 8)])
 
 
 @cache
