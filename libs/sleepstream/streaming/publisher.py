@@ -90,7 +90,9 @@ async def deliver(producer: AIOKafkaProducer, prefix: str, lanes: Lanes) -> None
                 batch.append(timestamp=now_ms, key=key, value=value)
         await (await producer.send_batch(batch, topic, partition=partition))
 
-    await asyncio.gather(*(send(prefix + topic, index, records) for (topic, index), records in lanes.items()))
+    sends = [send(prefix + topic, index, records) for (topic, index), records in lanes.items()]
+    # A task of its own would add two turns of the loop to each single event.
+    await (sends[0] if len(sends) == 1 else asyncio.gather(*sends))
 
 
 class Publisher:
