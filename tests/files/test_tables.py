@@ -40,6 +40,12 @@ def test_table_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     assert read(tmp_path, content) == [("zoë", "2026-03-14", 7.5), ("bob", "2026-03-02", -1)]
 
 
+def test_utf8_with_rare_characters_stays_utf8(tmp_path):
+    name = "肌寥充锅" * 4
+    rows = f"user_id,date,minutes\n{name},2026-03-14,7\n" + "bob,2026-03-02,5\n" * 100
+    assert read(tmp_path, rows)[0][0] == name
+
+
 def test_gzip_and_mapped_headings_read_like_the_clean_table(tmp_path):
     assert read(tmp_path, gzip.compress(CLEAN.encode()), "table.csv.gz") == read(tmp_path, CLEAN)
     assert read(tmp_path, CLEAN.replace("user_id", "Who"), mapping={"user_id": "who"}) == read(tmp_path, CLEAN)

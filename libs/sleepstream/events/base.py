@@ -32,9 +32,10 @@ def explain(error: ValidationError) -> str:
 
 def describe(problems: Sequence[Mapping[str, Any]]) -> str:
     """The first few of pydantic's problems, in one line."""
-    return "; ".join(
+    line = "; ".join(
         f"{'.'.join(map(str, problem['loc']))[:100] or 'event'}: {problem['msg'][:300]}" for problem in problems[:5]
     )
+    return line.replace(f"match pattern '{_NAME_PATTERN}'", "have no control characters, and no space at either end")
 
 
 class Part(BaseModel):
