@@ -13,7 +13,7 @@ import numpy as np
 
 from sleepstream.diary.windows import Array
 
-_TILE = 32
+_TILE = 16
 # NumPy takes longer to convert a Python number than to multiply a tile by it.
 _ONE = np.array(1, np.float32)
 # tanh(x) = 2 * sigmoid(2 * x) - 1, so one exponential, which is quicker than tanh, serves all four gates.
