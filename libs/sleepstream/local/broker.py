@@ -52,6 +52,9 @@ def fetch_jars() -> list[str]:
         jars.retry_if_failed = 1
         print("Downloading Apache Kafka (once, about 55 MB)...", file=sys.stderr)
     try:
+        # Pooch would make these folders too, but fails if another download has just done so.
+        for name in jars.registry:
+            (jars.abspath / name).parent.mkdir(parents=True, exist_ok=True)
         with ThreadPoolExecutor(8) as downloads:
             return list(downloads.map(jars.fetch, jars.registry))
     except (OSError, ValueError) as error:
