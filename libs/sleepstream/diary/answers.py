@@ -46,12 +46,15 @@ class Answers(NamedTuple):
         days = np.array([question.day for question in questions])
         windows = Windows.from_nights(records[:, -WINDOW_DAYS:, : len(FIELDS)], records[:, :, COLUMN["quality"]], days)
         results = model.predict(windows)
-        parts = [part for value, *rest in results[:3] for part in (value[None], *rest)]
+        numbers = np.concatenate([part for value, *rest in results[:3] for part in (value[None], *rest)])
+        # Neither the events' parts nor a table's cells are validated, so this stands in for that.
+        if not np.isfinite(numbers).all():
+            raise ArithmeticError("The model gave a result that is not finite")
         return cls(
             questions,
             windows.values[-1, _MEASURE_COLUMNS].T.round(3),
             # Adding zero turns -0.0 into 0.0.
-            np.concatenate(parts).T.reshape(len(questions), 3, -1).round(3) + 0.0,
+            numbers.T.reshape(len(questions), 3, -1).round(3) + 0.0,
             _reasons(results.contributions, model.fields),
             _advice(results.suggestions),
             [

@@ -53,9 +53,6 @@ class DiaryHandler:
         return [Answers.of(self.model, questions[start : start + BLOCK]) for start in range(0, len(questions), BLOCK)]
 
     def _events(self, answers: Answers) -> Iterator[Result]:
-        # The parts are built unchecked, so this stands in for their validation.
-        if not np.isfinite(answers.qualities).all():
-            raise ArithmeticError("The model gave a result that is not finite")
         numbers = answers.qualities.reshape(3 * len(answers.questions), -1)
         parts = numbers[:, 0], numbers[:, 1:10], numbers[:, 10:19], numbers[:, 19:]
         qualities = map(Quality, *(part.tolist() for part in parts))

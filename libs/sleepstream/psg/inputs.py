@@ -54,7 +54,7 @@ def load_features(
         features = _read_feature_table(path, species, epoch_s, columns if mapped else None)
     else:
         epoch_s = labels.scored_epoch_s(species) if labels and epoch_s is None else epoch_s
-        recording = open_recording(path) if binary else read_text_signals(path, text, rate_hz)
+        recording = EdfFile(path).recording() if binary else read_text_signals(path, text, rate_hz)
         features = extract_features(Epochs(recording, species, epoch_s, roles))
     return replace(features, started_at=start) if start else features
 

@@ -88,17 +88,20 @@ def _silences(events: Events, replay: Replay) -> pd.DataFrame:
     return moments[~pd.MultiIndex.from_frame(moments[["user_id", "start"]]).isin(ended)]
 
 
+def _days_of_warning(alerts: pd.DataFrame, known_at: "pd.Series[float]") -> "pd.Series[float]":
+    """For each dropout with an alert, from their first."""
+    return ((known_at - alerts.groupby("user_id")["at"].min()) / DAY).dropna().clip(lower=0)
+
+
 def _judge(
     alerts: pd.DataFrame, left: "pd.Series[bool]", known_at: "pd.Series[float]", progressed_at: "pd.Series[float]"
 ) -> dict[str, float]:
-    first = alerts.groupby("user_id")["at"].min()
-    warning_days = ((known_at - first) / DAY).dropna().clip(lower=0)
+    warning_days = _days_of_warning(alerts, known_at)
     # An alert that another module followed was a false alarm, even if the user left later.
-    unanswered = alerts[~(alerts["at"] < alerts["user_id"].map(progressed_at))].groupby("user_id")["at"].min()
-    final_days = ((known_at - unanswered) / DAY).dropna().clip(lower=0)
+    final_days = _days_of_warning(alerts[~(alerts["at"] < alerts["user_id"].map(progressed_at))], known_at)
     return {
         "alerts": len(alerts),
-        "users_alerted": len(first),
+        "users_alerted": alerts["user_id"].nunique(),
         "precision": left[alerts["user_id"]].mean(),
         "dropouts_caught": len(warning_days),
         "recall": len(warning_days) / max(1, len(known_at)),
