@@ -23,6 +23,8 @@ def python():
         FOLDER.mkdir(parents=True)
         archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, check=True, capture_output=True).stdout
         subprocess.run(["tar", "-x", "-C", FOLDER], input=archive, check=True)
+        # Or the `tests` package that a dependency installs would be found first.
+        (FOLDER / "tests" / "__init__.py").touch()
     return ["env", f"PYTHONPATH={FOLDER}/libs:{FOLDER}/services:{FOLDER}", sys.executable, "-P"]
 
 

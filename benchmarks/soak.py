@@ -20,8 +20,6 @@ from sleepstream.psg.simulate import simulated_events
 
 USERS = 200
 _ALLOWED_GROWTH = 0.05
-# At this load, the default cache and write buffers would take hours to fill, which could not be told from a leak.
-_CACHE_MB = 8
 
 
 def seconds_of_load():
@@ -38,10 +36,10 @@ def seconds_of_load():
         yield [*islice(diaries, 20), *visits, next(recordings)]
 
 
-def run(minutes: float = 30) -> dict:
-    """Memory in MiB: the median over each third of the time. The first third is for warming up."""
+def run(minutes: float) -> dict:
+    """Memory in MiB: the median over each third of the time. In the first, the write buffers fill."""
     with stage() as fresh:
-        settings = workloads.diaries().prepare(fresh(port=free_port(), state_cache_mb=_CACHE_MB))
+        settings = workloads.diaries().prepare(fresh(port=free_port()))
         # Finished recordings keep their features for relabelling, by default for longer than this runs.
         more = {"allow_simulated_models": True, "keep_features_days": 60 / 86400}
         with (
@@ -53,6 +51,10 @@ def run(minutes: float = 30) -> dict:
                 published += app.publish(events)
                 list(islice(app.risks(events[20].user_id), 1))
                 samples.append([memory_mib(service) for service in platform.services.values()])
+                if second % 300 == 0:
+                    print(
+                        f"minute {second // 60}: {dict(zip(platform.services, samples[-1], strict=True))}", flush=True
+                    )
                 time.sleep(max(0, started + second - time.monotonic()))
             thirds = np.array([np.median(part, axis=0) for part in np.array_split(samples, 3)]).T.round().tolist()
             return {
@@ -64,7 +66,7 @@ def run(minutes: float = 30) -> dict:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--minutes", type=float, default=120)
     result = run(parser.parse_args().minutes)
     print(json.dumps(result))
     growing = [

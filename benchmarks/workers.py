@@ -10,7 +10,7 @@ import sys
 import time
 
 from sleepstream.events.journey import DropoutScore
-from sleepstream.events.topics import JOURNEY_EVENTS
+from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS
 from sleepstream.handling import Received, States
 from sleepstream.settings import Settings
 
@@ -59,7 +59,7 @@ def batched(work, settings):
     from sleepstream.streaming.topics import ensure_topics
 
     service, prefix, states = describe(work), settings.topic_prefix, States()
-    source = service.sources[0]
+    source = DIARY_EVENTS if work == "diary" else JOURNEY_EVENTS
     ensure_topics(settings, service.own_topics)
     with KafkaClient(settings) as client:
         if service.use_model and (model := client.current_model(service.model_name)):
