@@ -83,6 +83,7 @@ def processor(settings: DiarySettings) -> Processor:
         handler=handler,
         subject="user",
         ticks=True,
+        joint=True,
         model_name=MODEL_NAME,
         use_model=use_model,
         use_programmes=following(settings.programme, handler.use_programmes),

@@ -43,6 +43,12 @@ class Counter:
 
 if __name__ == "__main__":
     service = Processor(
-        name="counter", default_port=0, sources=[JOURNEY_EVENTS], handler=Counter(), subject="user", ticks=True
+        name="counter",
+        default_port=0,
+        sources=[JOURNEY_EVENTS],
+        handler=Counter(),
+        subject="user",
+        ticks=True,
+        joint=True,
     )
     run(service, Settings.load())

@@ -40,10 +40,13 @@ class GuardedHandler:
         self._handler = handler
         self._changes: dict[str, bytes | None] = {}
 
-    def handle(self, batch: Sequence[Received]) -> Handled:
-        """`SleepstreamError` means that the handler fails on most events. Nothing more may then be stored."""
+    def handle(self, batch: Sequence[Received], outputs: list[Output] | None = None) -> Handled:
+        """With `outputs`, the handler has had the batch already, in a call for several partitions.
+
+        `SleepstreamError` means that the handler fails on most events. Nothing more may then be stored.
+        """
         handled = Handled()
-        self._bisect_events(batch, handled)
+        self._bisect_events(batch, handled, outputs)
         self._stop_if_mostly_failing(batch, handled)
         return handled
 
@@ -56,10 +59,13 @@ class GuardedHandler:
         changes, self._changes = self._changes, {}
         return changes
 
-    def _attempt(self, batch: Sequence[Received], handled: Handled) -> tuple[Exception, list[str]] | None:
+    def _attempt(
+        self, batch: Sequence[Received], handled: Handled, given: list[Output] | None = None
+    ) -> tuple[Exception, list[str]] | None:
         """Apply all of the batch or none. A failure gives its error and the keys that had been woken."""
         try:
-            outputs, woken = self._handler.handle(self.states, batch), self.states.woken
+            outputs = self._handler.handle(self.states, batch) if given is None else given
+            woken = self.states.woken
             self._changes |= self.states.flush()
         except (MemoryError, OSError, ImportError, UnavailableError):
             raise  # No fault of the event's.
@@ -71,9 +77,9 @@ class GuardedHandler:
         handled.woken += woken
         return None
 
-    def _bisect_events(self, batch: Sequence[Received], handled: Handled) -> None:
-        while failure := self._attempt(batch, handled):
-            error, woken = failure
+    def _bisect_events(self, batch: Sequence[Received], handled: Handled, given: list[Output] | None = None) -> None:
+        while failure := self._attempt(batch, handled, given):
+            (error, woken), given = failure, None
             if len(batch) > 1:
                 self._bisect_events(batch[: len(batch) // 2], handled)
                 self._bisect_events(batch[len(batch) // 2 :], handled)

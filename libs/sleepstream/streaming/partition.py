@@ -24,7 +24,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 from sleepstream.events.base import derive_id
 from sleepstream.events.platform import DeadLetter, Tick
 from sleepstream.events.topics import ERASURES, TOPICS
-from sleepstream.handling import Publishable, Rejected, States
+from sleepstream.handling import Output, Publishable, Rejected, States
 from sleepstream.settings import Settings
 from sleepstream.streaming import metrics
 from sleepstream.streaming.changelog import Changelog
@@ -34,7 +34,7 @@ from sleepstream.streaming.inbox import Inbox
 from sleepstream.streaming.publisher import ByPartition, Outgoing, Publisher, as_records
 from sleepstream.streaming.reader import decodable, read_to_end, reading
 from sleepstream.streaming.service import Processor
-from sleepstream.streaming.sorting import Sorter
+from sleepstream.streaming.sorting import Sorted, Sorter
 from sleepstream.streaming.state_folder import StateFolder
 
 # An idle partition still writes this often: it keeps its transactional id alive, and lets compaction go on.
@@ -84,13 +84,18 @@ class Partition:
         }
         self.inbox = Inbox(self.stored)
 
-    def process(self, records: Sequence[ConsumerRecord]) -> None:
-        name = self._service.name
-        metrics.count_input(name, self._prefix, records)
-        batch, origins, erased, strays, letters = self._sorter.sort(records)
-        for key in erased:
+    def sort(self, records: Sequence[ConsumerRecord]) -> Sorted:
+        """`process` must follow before anything else runs, as the records count as done at the next checkpoint."""
+        metrics.count_input(self._service.name, self._prefix, records)
+        found = self._sorter.sort(records)
+        for key in found.erased:
             self.handler.erase(key)
-        handled = self.handler.handle(batch) if batch else Handled()
+        return found
+
+    def process(self, found: Sorted, outputs: list[Output] | None = None) -> Sequence[Publishable]:
+        """Handle the batch, unless its `outputs` are known, and send them. Returns those that are results."""
+        name, (batch, origins, _, strays, letters, oldest_ms) = self._service.name, found
+        handled = self.handler.handle(batch, outputs) if batch else Handled()
         metrics.ERRORS.labels(name, "handler").inc(len(handled.failed) + len(handled.set_aside))
         events = cast(list[Publishable], [output for output in handled.outputs if type(output) not in _NO_RESULTS])
         if len(events) < len(handled.outputs):
@@ -99,16 +104,14 @@ class Partition:
             letters += (output for output in handled.outputs if isinstance(output, DeadLetter))
         letters += (self._letters.about_state(self._service, self.index, *found) for found in handled.set_aside.items())
         diverted = strays + self._letters.as_records(letters)
-        if self._service.observe:
-            self._service.observe(events)
         results = as_records(events)
         if not _EXACTLY_ONCE.isdisjoint(map(itemgetter(0), results)):
             self._exactly_once += (record for record in results if record[0] in _EXACTLY_ONCE)
             results = [record for record in results if record[0] not in _EXACTLY_ONCE]
         if results or diverted:
-            oldest_ms = records[0].timestamp
             self.delivery = self._send(self._by_partition(results + diverted))
             self.delivery.add_done_callback(lambda _: metrics.observe_latency(name, oldest_ms))
+        return events
 
     def tick_if_due(self) -> None:
         """A tick waits in the inbox until all that came before it is read, so it never overtakes input."""

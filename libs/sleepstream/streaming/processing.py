@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from itertools import chain, repeat
 
 import structlog
 from aiokafka import TopicPartition
@@ -14,10 +16,12 @@ from sleepstream.settings import Settings
 from sleepstream.streaming import metrics
 from sleepstream.streaming.group import Group
 from sleepstream.streaming.inbox import Inbox
+from sleepstream.streaming.joint import handle_jointly
 from sleepstream.streaming.partition import Partition, state_home
 from sleepstream.streaming.programmes import ProgrammeFollower
 from sleepstream.streaming.publisher import Publisher
 from sleepstream.streaming.service import Processor
+from sleepstream.streaming.sorting import Sorted
 from sleepstream.streaming.state_folder import remove_unused
 
 # Bounds the memory that one batch's outputs take, and lets checkpoints run during a backlog.
@@ -65,16 +69,15 @@ class Processing:
         if not self.ready:
             return
         metrics.count_expired(self._service.name, self._settings.topic_prefix, fetch.expired)
-        for partition in list(self._partitions.values()):
+        for partition in self._partitions.values():
             partition.inbox.add(fetch)
-            while self.ready and (records := partition.inbox.take(_BATCH_RECORDS)):
-                earlier = partition.delivery
-                partition.process(records)
-                await self._let_outputs_leave(earlier)
-            if self.ready:
-                partition.tick_if_due()
-                if partition.checkpoint_is_due():
-                    self._start_checkpoint(partition)
+        while self.ready and (batches := self._take_batches()):
+            earlier = [partition.delivery for partition in batches if partition.delivery]
+            self._process(batches)
+            self._keep_time(batches)
+            await self._let_outputs_leave(earlier)
+        if self.ready:
+            self._keep_time(self._partitions.values())
 
     async def finish(self) -> None:
         """Store what was processed, so that the next owner repeats nothing. If that takes long, it repeats some."""
@@ -89,10 +92,33 @@ class Processing:
             running.cancel()
         await asyncio.gather(*map(self._drop, partitions))
 
-    async def _let_outputs_leave(self, earlier: asyncio.Task[None] | None) -> None:
-        """One batch may be on its way while the next is handled, and no more."""
-        if earlier:
-            await asyncio.shield(earlier)
+    def _take_batches(self) -> dict[Partition, Sorted]:
+        """Of one partition, or for a joint handler of as many as it takes to fill a batch."""
+        batches, room = {}, _BATCH_RECORDS
+        for partition in self._partitions.values():
+            if records := partition.inbox.take(room):
+                batches[partition], room = partition.sort(records), room - len(records)
+                if room <= 0 or not self._service.joint:
+                    break
+        return batches
+
+    def _process(self, batches: Mapping[Partition, Sorted]) -> None:
+        work = [(partition.handler.states, found.batch) for partition, found in batches.items()]
+        joint = handle_jointly(self._service.handler, work) if len(work) > 1 else None
+        results = list(chain.from_iterable(map(Partition.process, batches, batches.values(), joint or repeat(None))))
+        if self._service.observe:
+            self._service.observe(results)
+
+    def _keep_time(self, partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            partition.tick_if_due()
+            if partition.checkpoint_is_due():
+                self._start_checkpoint(partition)
+
+    async def _let_outputs_leave(self, earlier: Iterable[asyncio.Task[None]]) -> None:
+        """One batch of a partition may be on its way while the next is handled, and no more."""
+        for delivery in earlier:
+            await asyncio.shield(delivery)
         for _ in range(_PRODUCER_TURNS):
             await asyncio.sleep(0)
 

@@ -41,6 +41,9 @@ class Processor(Service):
     subject: Literal["user", "recording"] | None = None
     """What its keys are. With this the runtime erases them on request; the handler need not know."""
     ticks: bool = False
+    joint: bool = False
+    """Between ticks, the handler's state and outputs all have the keys of its events. One call then serves several
+    partitions."""
     model_name: str | None = None
     use_model: Callable[[ModelPublished], None] | None = None
     """Gets the current model of that name and of each `NAME.VARIANT`, before any input, and later ones between batches.

@@ -29,6 +29,8 @@ class Sorted(NamedTuple):
     strays: list[Outgoing]
     """They belong to another partition."""
     letters: list[DeadLetter]
+    oldest_ms: int
+    """When the broker took the first record."""
 
 
 class Sorter:
@@ -61,7 +63,8 @@ class Sorter:
             erased = self.note_erasures(compress(events, here))
             wanted = [is_here and self._is_wanted(event) for event, is_here in zip(events, here, strict=True)]
             events, origins = list(compress(events, wanted)), list(compress(origins, wanted))
-        return Sorted(as_received(events, map(received_at, origins)), origins, erased, strays, letters)
+        batch = as_received(events, map(received_at, origins))
+        return Sorted(batch, origins, erased, strays, letters, records[0].timestamp)
 
     def _decode(self, records: Sequence[ConsumerRecord]) -> tuple[list[Event], list[ConsumerRecord], list[DeadLetter]]:
         events, origins, letters, decoders = [], [], [], self._decoders
