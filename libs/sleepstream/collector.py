@@ -1,8 +1,10 @@
-"""Python's garbage collector."""
+"""Keeping the cost of memory down where a batch allocates much."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_LARGEST_KEPT_BYTES = 31 * 2**20
 
 
 @contextmanager
@@ -15,3 +17,11 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+def keep_freed_memory() -> None:
+    """glibc hands a batch's arrays back to the system, and faults them in again for the next: a tenth of the work.
+
+    Once it has freed a larger block, it keeps up to twice that size (mallopt(3), "dynamic mmap threshold").
+    """
+    bytes(_LARGEST_KEPT_BYTES)

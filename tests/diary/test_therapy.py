@@ -16,7 +16,7 @@ from sleepstream.diary.replay import prediction_table
 from sleepstream.events.diary import DiaryRecommendation
 from sleepstream.events.therapy import AdviceSwitches, SleepWindow
 from sleepstream.handling import States
-from sleepstream.nights import derive_night
+from sleepstream.nights import derive_nights
 from sleepstream.programme import Programmes
 from tests.diary.support import cohort, night, outputs, simulated_model
 from tests.diary.therapy import (
@@ -127,7 +127,7 @@ def test_nine_in_ten_simulated_poor_sleepers_are_advised_in_their_first_week():
     for result in only(DiaryRecommendation, outputs(entries)):
         advised |= {result.user_id for each in result.advice if each.basis == "guideline"}
     for entry in entries:
-        answers = derive_night(entry).answers
+        answers = next(derive_nights([entry]).each()).answers
         figures[entry.user_id].append([answers.get(name, np.nan) for name in ("efficiency", "sol_min", "quality")])
     means = {user: np.nanmean(week, 0) for user, week in figures.items()}
     poor = {
@@ -256,7 +256,7 @@ CARELESS = "[advice]\nper_night = 3\n" + "".join(
 def test_no_advice_breaks_a_rule_of_therapy(history, text):
     entries, events = history
     results = latest(DiaryRecommendation, run(events + entries, text, today=14, model=eager_model()))
-    lived = {(entry.date - night().date).days: derive_night(entry).answers for entry in entries}
+    lived = {(entry.date - night().date).days: next(derive_nights([entry]).each()).answers for entry in entries}
     for day, following in zip(lived, [*list(lived)[1:], 99], strict=True):
         week = [answers for other, answers in lived.items() if day - 7 < other <= day]
         known = {each.type for each in events if each.timestamp < moment(following, 0)}

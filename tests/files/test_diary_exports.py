@@ -12,7 +12,7 @@ import pytest
 from sleepstream.diary.files import entry_table, read_entries
 from sleepstream.errors import InputError
 from sleepstream.files.mapping import FileMapping
-from sleepstream.nights import derive_night
+from sleepstream.nights import derive_nights
 from sleepstream.programme.questions import Question
 
 pytestmark = pytest.mark.usefixtures("said", "as_command")
@@ -137,7 +137,7 @@ def test_workbook_with_two_diaries_asks_which(written):
 @pytest.mark.parametrize("case", ["forms", "typed"])
 def test_durations_as_forms_and_people_write_them(shared_cases, case):
     [entry] = read_entries(shared_cases / f"duration-spellings/{case}.csv")
-    assert (entry.sol_min, entry.waso_min, derive_night(entry).answers["tst_min"]) == (15, 90, 350)
+    assert (entry.sol_min, entry.waso_min, derive_nights([entry]).answers["tst_min"][0]) == (15, 90, 350)
 
 
 @pytest.mark.parametrize("cell", ["1:30", "1h30", "1 hour and 30 mins", '"1,5 h"', "PT1H30M", "5400 sec", "90"])
@@ -188,7 +188,7 @@ def test_any_scale_converts(scale, cells, expected):
 
 def test_twelve_hour_times_without_am_and_pm(shared_cases, written, said):
     entries = read_entries(shared_cases / "twelve-hour-no-suffix/d.csv", FileMapping(sleeps="night"))
-    assert [derive_night(entry).answers["tib_min"] for entry in entries] == [455, 390, 360, 450]
+    assert derive_nights(entries).answers["tib_min"].tolist() == [455, 390, 360, 450]
     assert "12-hour clock" in said()
     slip = read_entries(written("user_id,date,lights_out,final_wake\na,2026-03-14,11:30,07:00\n"))
     assert fields(slip, "lights_out") == [("11:30:00",)]

@@ -138,7 +138,9 @@ def _prepare_ridge(diaries: Diaries, encoder: Encoder, fold: Array, seed: int) -
         gapped = windows.values[-1, :, ::_GAPPED_EVERY]
         gapped[random.random(gapped.shape) < _GAP_CHANCE] = np.nan
         days, ratings = encoder.encode_windows(windows)
-        return linear.features(encoder, linear.summarise(days[:-1], ratings[:-1]), days[-1]).astype(np.float32)
+        return np.vstack(
+            linear.features(encoder, linear.summarise(days[:-1], ratings[:-1]), days[-1]), dtype=np.float32
+        )
 
     parts = (diaries[fold == number] for number in range(_FOLDS))
     return linear.CrossRidge.prepare([np.hstack([*map(features, part.blocks())]) for part in parts])

@@ -1,6 +1,12 @@
-"""The one derivation of a night from a diary entry: derived values added, impossible ones left out."""
+"""The one derivation of nights from diary entries, as columns: derived values added, impossible ones left out."""
 
+import datetime as dt
+import math
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.nights.clock import (
@@ -10,10 +16,12 @@ from sleepstream.nights.clock import (
     MAX_IN_BED_MIN,
     MAX_NIGHT_MIN,
     MIN_NIGHT_MIN,
-    Times,
-    is_unclear,
+    Array,
+    across_clock_changes,
+    first_known,
     possible_times,
     timeline,
+    wrapped,
 )
 
 # Stored state holds FIELDS and FLAGS by position: a change to either needs a new `History.FORMAT`.
@@ -48,8 +56,18 @@ _LIMITS = {
 FLAGS = (*CLOCKS, *_LIMITS)
 # People round their answers, so sleep may exceed the time in bed by this much before it counts as a slip.
 _ROUNDING_MIN = 30
+_IMPLIES = {
+    "alcohol_drinks": "alcohol",
+    "caffeine_drinks": "caffeine",
+    "woke_early_min": "woke_early",
+    "comments": "note_written",
+}
+_CLOCK_FIELDS = (*CLOCKS, "last_alcohol", "last_caffeine")
+_ASKED = [field for field in DiaryEntry.model_fields if field in {*FIELDS, *_CLOCK_FIELDS, "comments"}]
+_read = itemgetter("date", "timezone", *_ASKED)
 
-Answers = dict[str, Any]
+Answers = dict[str, float]
+Columns = dict[str, Array]
 
 
 class Night(NamedTuple):
@@ -59,32 +77,63 @@ class Night(NamedTuple):
     """Of FLAGS, those that were left out because they cannot be true."""
 
 
-def derive_night(entry: DiaryEntry) -> Night:
-    """Reported values hold over derived ones.
+class Nights(NamedTuple):
+    """Each array has a value for each entry."""
+
+    answers: Columns
+    """FIELDS and CLOCKS, with NaN for what is unknown."""
+    impossible: Columns
+    """For each of FLAGS, where it was left out."""
+    unclear_time: Array
+    """A time lies in the hour of a clock change, so durations may be an hour out."""
+
+    def each(self, places: Array | slice = slice(None)) -> Iterator[Night]:
+        answers, impossible = (np.array([*each.values()])[:, places].T.tolist() for each in self[:2])
+        for values, flags in zip(answers, impossible, strict=True):
+            known = {field: value for field, value in zip(self.answers, values, strict=True) if not math.isnan(value)}
+            yield Night(known, [field for field, flag in zip(self.impossible, flags, strict=True) if flag])
+
+    def leave_out(self, field: str, impossible: Array) -> None:
+        if np.count_nonzero(impossible):
+            self.impossible[field] = self.impossible[field] | impossible
+            self.answers[field] = np.where(impossible, np.nan, self.answers[field])
+
+    def fill(self, field: str, derived: Array) -> None:
+        """Reported values hold over derived ones."""
+        self.answers[field] = first_known(self.answers[field], derived)
+
+
+def derive_nights(entries: Sequence[DiaryEntry]) -> Nights:
+    """A call has a fixed cost of about a hundred entries, so give it all that there are.
 
     >>> slip = {"bedtime": "23:00", "lights_out": "11:00", "final_wake": "07:00", "sol_min": 20, "waso_min": 0}
-    >>> night = derive_night(DiaryEntry(user_id="ada", date="2026-03-02", **slip))
+    >>> (night,) = derive_nights([DiaryEntry(user_id="ada", date="2026-03-02", **slip)]).each()
     >>> night.answers["tst_min"], night.impossible
     (460.0, ['lights_out'])
     """
-    answers = {field: value for field, value in entry.__dict__.items() if value is not None}
-    masked = [field for field, limit in _LIMITS.items() if field in answers and not 0 <= answers[field] <= limit]
-    for field in masked:
-        del answers[field]
-    night_min = _add_times(entry, answers, masked)
-    _add_sleep(answers, night_min, masked)
-    if not answers.keys().isdisjoint(_IMPLYING):
-        _add_implied(answers)
-    return Night(answers, masked)
+    count = len(entries)
+    dates, zones, *columns = [*zip(*map(_read, map(vars, entries)), strict=True)] or [()] * (len(_ASKED) + 2)
+    given = dict.fromkeys([*FIELDS, *_ASKED], np.full(count, np.nan))
+    given |= {
+        field: _numbers(field, each) for field, each in zip(_ASKED, columns, strict=True) if each.count(None) < count
+    }
+    nobody = np.zeros(count, bool)
+    nights = Nights({field: given[field] for field in (*FIELDS, *CLOCKS)}, dict.fromkeys(FLAGS, nobody), nobody.copy())
+    for field, limit in _LIMITS.items():
+        nights.leave_out(field, (given[field] < 0) | (given[field] > limit))
+    _add_sleep(nights, _add_times(nights, dates, zones))
+    _add_implied(nights, given | nights.answers)
+    return nights
 
 
-def overstated(entry: DiaryEntry) -> dict[str, float]:
+def overstated(entry: DiaryEntry, night: Night) -> dict[str, float]:
     """The night as care must read it, where leaving out an impossible answer would flatter it.
 
-    >>> overstated(DiaryEntry(user_id="ada", date="2026-03-02", tib_min=480, sol_min=300, waso_min=240))
+    >>> entry = DiaryEntry(user_id="ada", date="2026-03-02", tib_min=480, sol_min=300, waso_min=240)
+    >>> overstated(entry, *derive_nights([entry]).each())
     {'sol_min': 300.0, 'waso_min': 240.0, 'tst_min': 0, 'efficiency': 0}
     """
-    answers, impossible = derive_night(entry)
+    answers, impossible = night
     given = {field: value for field in impossible if isinstance(value := getattr(entry, field), float) and value > 0}
     found: dict[str, float] = {}
     # Beside a sleep time that the user gave, too much waking is a mere slip.
@@ -98,99 +147,70 @@ def overstated(entry: DiaryEntry) -> dict[str, float]:
     return found
 
 
-def _moments_in_bed(entry: DiaryEntry) -> int:
+def _moments_in_bed(entry: DiaryEntry) -> float:
     """The minutes of a night that is too short to be one, or else 0. Equal times are a form that was left blank."""
-    times = _clock_times(entry)
-    start = next((time for time in times[:2] if time is not None), None)
-    end = next((time for time in times[:1:-1] if time is not None), None)
-    minutes = 0 if start is None or end is None else (end - start) % DAY_MIN
-    return round(minutes) if minutes < MIN_NIGHT_MIN else 0
+    minutes = _minutes(entry.out_of_bed or entry.final_wake) - _minutes(entry.bedtime or entry.lights_out)
+    return minutes % DAY_MIN if minutes % DAY_MIN < MIN_NIGHT_MIN else 0
 
 
-def has_unclear_time(entry: DiaryEntry) -> bool:
-    """One of its times lies in the hour of a clock change, so its durations may be an hour out."""
-    return entry.timezone is not None and is_unclear(possible_times(_clock_times(entry)), entry.date, entry.timezone)
+def _numbers(field: str, cells: Sequence[Any]) -> Array:
+    if field in _CLOCK_FIELDS:
+        cells = list(map(_minutes, cells))
+    elif field == "comments":
+        cells = [None if text is None else bool(text) for text in cells]
+    elif field in ("awakenings", "naps"):  # A whole number can be too large for a float.
+        cells = [count if not count or count < DAY_MIN else DAY_MIN for count in cells]
+    return np.fromiter(cells, float, len(cells))
 
 
-def _clock_times(entry: DiaryEntry) -> Times:
-    times = entry.bedtime, entry.lights_out, entry.final_wake, entry.out_of_bed
-    return [None if time is None else time.hour * 60 + time.minute for time in times]
+def _minutes(time: dt.time | None) -> float:
+    return math.nan if time is None else time.hour * 60 + time.minute
 
 
-def _add_times(entry: DiaryEntry, answers: Answers, masked: list[str]) -> float | None:
-    """Returns the minutes from lights out to the final awakening, or the nearest span that the entry has."""
-    given = _clock_times(entry)
-    times = possible_times(given)
-    if times is not given:
-        for field, before, after in zip(CLOCKS, given, times, strict=True):
-            if before != after:
-                masked.append(field)
-                del answers[field]
-    bed, lights, wake, up = timeline(times, entry.date, entry.timezone)
+def _add_times(nights: Nights, dates: Sequence[dt.date], zones: Sequence[str | None]) -> Array:
+    """Returns the minutes from lights out to the final awakening, or the nearest span that an entry has."""
+    answers = nights.answers
+    times = possible_times(np.array([answers[field] for field in CLOCKS]))
+    for field, kept in zip(CLOCKS, times, strict=True):
+        nights.leave_out(field, np.isnan(kept) & ~np.isnan(answers[field]))
+    (bed, lights, wake, up), nights.unclear_time[:] = across_clock_changes(timeline(times), dates, zones)
     # A time within the hour that a clock change skips can seem to come after the next one.
-    if bed is not None and lights is not None:
-        answers.setdefault("wind_down_min", max(lights - bed, 0))
-    if wake is not None and up is not None:
-        answers.setdefault("lie_in_min", max(up - wake, 0))
-    wind_down, lie_in = answers.get("wind_down_min", 0), answers.get("lie_in_min", 0)
+    nights.fill("wind_down_min", np.maximum(lights - bed, 0))
+    nights.fill("lie_in_min", np.maximum(up - wake, 0))
+    wind_down, lie_in = np.fmax(answers["wind_down_min"], 0), np.fmax(answers["lie_in_min"], 0)
 
     # Diaries that ask for one time at each end of the night still get a timing and a length.
-    start = lights if lights is not None else None if bed is None else bed + wind_down
-    end = wake if wake is not None else None if up is None else up - lie_in
-    if times[0] is not None:
-        answers["bedtime"], answers["lights_out"] = times[0], (times[0] + wind_down) % DAY_MIN
-    if times[3] is not None:
-        answers["out_of_bed"], answers["final_wake"] = times[3], (times[3] - lie_in) % DAY_MIN
-    if times[1] is not None:
-        answers["lights_out"] = times[1]
-    if times[2] is not None:
-        answers["final_wake"] = times[2]
-    if start is None or end is None or end <= start:
-        return max(answers["tib_min"] - wind_down - lie_in, 0) if "tib_min" in answers else None
-    answers.setdefault("tib_min", (end + lie_in if up is None else up) - (start - wind_down if bed is None else bed))
-    return float(end - start)
+    nights.fill("lights_out", wrapped(answers["bedtime"] + wind_down))
+    nights.fill("final_wake", wrapped(answers["out_of_bed"] - lie_in))
+    start, end = first_known(lights, bed + wind_down), first_known(wake, up - lie_in)
+    in_bed = first_known(up, end + lie_in) - first_known(bed, start - wind_down)
+    nights.fill("tib_min", np.where(end > start, in_bed, np.nan))
+    return np.where(end > start, end - start, np.maximum(answers["tib_min"] - wind_down - lie_in, 0))
 
 
-def _add_sleep(answers: Answers, night_min: float | None, masked: list[str]) -> None:
-    if night_min is not None:
-        awake = answers.get("sol_min", 0) + answers.get("waso_min", 0)
-        if awake > night_min + _ROUNDING_MIN and not answers.get("no_sleep"):
-            parts = [field for field in ("sol_min", "waso_min") if field in answers]
-            # Someone who never fell asleep often gives the same hours again as waking.
-            never_asleep = abs(answers.get("sol_min", -DAY_MIN) - night_min) <= _ROUNDING_MIN
-            too_long = ["waso_min"] if never_asleep else [field for field in parts if answers[field] > night_min]
-            for field in too_long or parts:
-                masked.append(field)
-                del answers[field]
-        if answers.get("tst_min", 0) > answers["tib_min"] + _ROUNDING_MIN:
-            masked.append("tst_min")
-            del answers["tst_min"]
-        # Without both, a sleep time would be a guess that flatters the efficiency.
-        if "sol_min" in answers and ("waso_min" in answers or answers.get("awakenings") == 0):
-            answers.setdefault("tst_min", max(night_min - answers["sol_min"] - answers.get("waso_min", 0), 0))
-    if answers.get("no_sleep"):
-        answers["tst_min"] = 0
-    if "tst_min" in answers and answers.get("tib_min"):
-        answers["efficiency"] = min(answers["tst_min"] / answers["tib_min"], 1)
+def _add_sleep(nights: Nights, night_min: Array) -> None:
+    answers = nights.answers
+    latency, waking, sleepless = answers["sol_min"], answers["waso_min"], answers["no_sleep"] > 0
+    too_much = (np.fmax(latency, 0) + np.fmax(waking, 0) > night_min + _ROUNDING_MIN) & ~sleepless
+    # Someone who never fell asleep often gives the same hours again as waking.
+    never_asleep = np.abs(latency - night_min) <= _ROUNDING_MIN
+    long_latency, long_waking = (latency > night_min) & ~never_asleep, (waking > night_min) | never_asleep
+    # If neither is too long alone, both are left out.
+    nights.leave_out("sol_min", too_much & (long_latency | ~long_waking) & ~np.isnan(latency))
+    nights.leave_out("waso_min", too_much & (long_waking | ~long_latency) & ~np.isnan(waking))
+    nights.leave_out("tst_min", answers["tst_min"] > answers["tib_min"] + _ROUNDING_MIN)
+    # Without both, a sleep time would be a guess that flatters the efficiency.
+    waking = first_known(answers["waso_min"], np.where(answers["awakenings"] == 0, 0, np.nan))
+    nights.fill("tst_min", np.maximum(night_min - answers["sol_min"] - waking, 0))
+    answers["tst_min"] = np.where(sleepless, 0, answers["tst_min"])
+    answers["efficiency"] = np.minimum(answers["tst_min"] / np.where(answers["tib_min"], answers["tib_min"], np.nan), 1)
 
 
-_IMPLIES = {
-    "alcohol_drinks": "alcohol",
-    "last_alcohol": "alcohol",
-    "caffeine_drinks": "caffeine",
-    "last_caffeine": "caffeine",
-    "woke_early_min": "woke_early",
-    "comments": "note_written",
-}
-_IMPLYING = frozenset([*_IMPLIES, "naps"])
-
-
-def _add_implied(answers: Answers) -> None:
+def _add_implied(nights: Nights, given: Columns) -> None:
     for detail, field in _IMPLIES.items():
-        if detail in answers:
-            answers.setdefault(field, bool(answers[detail]))
-    if answers.get("naps") == 0:
-        answers.setdefault("nap_min", 0)
+        nights.fill(field, np.sign(given[detail]))
+    nights.fill("nap_min", np.where(given["naps"] == 0, 0, np.nan))
     for drink in ("alcohol", "caffeine"):
-        if "lights_out" in answers and (last := answers.get(f"last_{drink}")):
-            answers[f"{drink}_lead_min"] = (answers["lights_out"] - last.hour * 60 - last.minute) % DAY_MIN
+        last = given[f"last_{drink}"]
+        nights.fill(drink, np.where(np.isnan(last), np.nan, 1))
+        nights.answers[f"{drink}_lead_min"] = wrapped(given["lights_out"] - last)

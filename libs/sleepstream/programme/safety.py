@@ -30,8 +30,8 @@ def _plain(name: str) -> str:
 
 def _any_of(phrases: Iterable[str]) -> re.Pattern[str]:
     """Finds a phrase in the `words_of` a text. A closing `*` stands for any ending."""
-    # Scripts that set no spaces between words come after U+0E00.
-    edge = r"(?:\b|(?<=[\u0e00-\uffff])|(?=[\u0e00-\uffff]))"
+    # Scripts that set no spaces between words come after U+0DFF. Their own range would be slow to compile.
+    edge = r"(?:\b|(?<=[^\0-\u0dff])|(?=[^\0-\u0dff]))"
     each = [words_of(phrase).replace(" ", " ?") + (r"\w*" if phrase.endswith("*") else "") for phrase in phrases]
     return re.compile(f"{edge}(?:{'|'.join(filter(None, each)) or '(?!)'}){edge}")
 

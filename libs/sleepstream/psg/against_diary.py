@@ -8,7 +8,7 @@ import numpy as np
 
 from sleepstream.api.therapy import NightFigures, RecordedNight
 from sleepstream.events.diary import DiaryEntry
-from sleepstream.nights import Answers, derive_night
+from sleepstream.nights import Answers, derive_nights
 from sleepstream.nights.clock import timeline
 from sleepstream.psg.hypnogram import Hypnogram
 
@@ -49,7 +49,7 @@ def beside_diary(
     measured["sol_min"] = None if latency is None else max(latency + float(minutes[near][0]) - max(start, 0), 0)
     scored_min = ((minutes >= start) & (minutes < end) & (hypnogram.stages != "?")).sum() * epoch_min
 
-    answers = derive_night(entry).answers if entry else {}
+    answers = _answers(entry) if entry else {}
     reported = {name: answers.get(name) for name in measured}
     partial = bool((end - start if span else _length(answers)) - scored_min > _TOLERATED_GAP_MIN)
     # A part of a night says nothing of the whole night's totals. Its latency stands if it began by lights out.
@@ -93,13 +93,17 @@ def _best_match(
 
 
 def _span(entry: DiaryEntry, started_at: dt.datetime) -> Span | None:
-    answers = derive_night(entry).answers
-    times = [None, answers.get("lights_out"), answers.get("final_wake"), None]
-    _, lights_out, wake, _ = timeline(times, entry.date, entry.timezone)
-    if lights_out is None or wake is None:
+    answers = _answers(entry)
+    if "lights_out" not in answers or "final_wake" not in answers:
         return None
-    if entry.timezone:
-        origin = started_at.replace(tzinfo=started_at.tzinfo or ZoneInfo(entry.timezone)).timestamp() / 60
-    else:
-        origin = (started_at.replace(tzinfo=None) - dt.datetime.combine(entry.date, dt.time())).total_seconds() / 60
-    return lights_out - origin, wake - origin
+    times = timeline(np.array([np.nan, answers["lights_out"], answers["final_wake"], np.nan]))[1:3]
+    zone = ZoneInfo(entry.timezone) if entry.timezone else None
+    # Without the entry's zone, both are read as the same local clock.
+    origin = started_at.replace(tzinfo=(started_at.tzinfo or zone) if zone else dt.UTC).timestamp()
+    midnight = dt.datetime.combine(entry.date, dt.time(), zone or dt.UTC)
+    lights_out, wake = (((midnight + dt.timedelta(minutes=time)).timestamp() - origin) / 60 for time in times)
+    return lights_out, wake
+
+
+def _answers(entry: DiaryEntry) -> Answers:
+    return next(derive_nights([entry]).each()).answers

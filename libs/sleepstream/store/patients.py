@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 
+import numpy as np
 from sqlalchemy import RowMapping, func, literal, select, union_all
 
 from sleepstream.api import Page
@@ -10,7 +11,7 @@ from sleepstream.api.patients import ReportedNight, Trend
 from sleepstream.events.base import derive_id
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
-from sleepstream.nights import derive_night
+from sleepstream.nights import Night, derive_nights
 from sleepstream.nights.clock import CLOCKS, timeline
 from sleepstream.programme import Programme
 from sleepstream.programme.scores import scores_in
@@ -37,20 +38,23 @@ def version(database: Database, user_id: str) -> str | None:
 
 def nights(database: Database, user_id: str, window: Window, now: dt.datetime) -> Page[ReportedNight]:
     rows = users.events(database, tables.diary_entries, users.Selection(user_id, newest_first=True), window, now)
-    return Page(items=[_night(row) for row in rows.items], next_cursor=rows.next_cursor)
+    entries = list(map(_entry, rows.items))
+    return Page(items=list(map(_reported, entries, derive_nights(entries).each())), next_cursor=rows.next_cursor)
 
 
-def _night(row: RowMapping) -> ReportedNight:
+def _entry(row: RowMapping) -> DiaryEntry:
     entry = DiaryEntry.model_validate_json(row["body"], extra="ignore")
     entry.programme = row["programme"]
-    answers, impossible = derive_night(entry)
-    # Without the time zone, so that the times stay as the user's clock showed them.
-    times = timeline([answers.get(name) for name in CLOCKS], entry.date, None)
+    return entry
+
+
+def _reported(entry: DiaryEntry, night: Night) -> ReportedNight:
+    times = timeline(np.array([night.answers.get(name) for name in CLOCKS], float))
     return ReportedNight(
         entry=entry,
-        impossible=impossible,
-        times={name: time for name, time in zip(CLOCKS, times, strict=True) if time is not None},
-        **{name: answers.get(name) for name in ("tib_min", "tst_min", "efficiency")},
+        impossible=night.impossible,
+        times={name: round(time) for name, time in zip(CLOCKS, times, strict=True) if name in night.answers},
+        **{name: night.answers.get(name) for name in ("tib_min", "tst_min", "efficiency")},
     )
 
 

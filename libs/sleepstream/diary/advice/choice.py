@@ -30,11 +30,21 @@ _STEP_OF = {(step.field, step.direction): place for place, step in enumerate(STE
 _HOURS_OF = {"tst_h": "tst_min", "tib_h": "tib_min"}
 
 
+class Turns(msgspec.Struct, gc=False):
+    """How an item takes turns with the others."""
+
+    priority: int
+    first_rest: int
+    longest_rest: int
+    concerns_window: bool
+
+
 class Candidate(msgspec.Struct, gc=False):
     """An item that fits a user on one night."""
 
     id: str
     item: Item
+    turns: Turns
     guideline: bool
     """Its `when` holds. Otherwise it rests on the model alone."""
     gain: float
@@ -80,7 +90,7 @@ def eligible(
 ) -> list[list[Candidate]]:
     """For each user, the items that are on for them, fit their week and break no rule."""
     found: list[list[Candidate]] = [[] for _ in settings]
-    no_gain = np.zeros(len(settings))
+    no_gain, switched = np.zeros(len(settings)), any(each.switches for each in settings)
     for name, item in catalogue.items.items():
         addressed = _addressed(item, week, enabled=catalogue.enabled)
         if not np.count_nonzero(addressed):
@@ -95,13 +105,18 @@ def eligible(
         fits = fits & ~(_forbidden(item, week) | holds(item.unless, week))
         for placeholder in item.placeholders.difference(STEP_PLACEHOLDERS):
             fits &= ~np.isnan(week[_HOURS_OF.get(placeholder, placeholder)])
-        users = fits.nonzero()[0]
-        for user, by_guideline, gained in zip(
-            users.tolist(), guideline[users].tolist(), gain[users].tolist(), strict=True
-        ):
-            if settings[user].switches.get(name, item.enabled):
-                found[user].append(Candidate(name, item, by_guideline, gained))
+        if switched or not item.enabled:
+            fits = fits & [each.switches.get(name, item.enabled) for each in settings]
+        users, turns = fits.nonzero()[0], _turns(catalogue, item)
+        for user, by_rule, gained in zip(users.tolist(), guideline[users].tolist(), gain[users].tolist(), strict=True):
+            found[user].append(Candidate(name, item, turns, by_rule, gained))
     return found
+
+
+def _turns(catalogue: Catalogue, item: Item) -> Turns:
+    first_rest = catalogue.rest_days if item.rest_days is None else item.rest_days
+    longest_rest = MAX_ESSENTIAL_REST_DAYS if item.essential else MAX_REST_DAYS
+    return Turns(item.priority, first_rest, longest_rest, item.field == SLEEP_WINDOW)
 
 
 def choose(
@@ -112,17 +127,17 @@ def choose(
     News of the sleep window comes first. Then items take turns: the one that has waited longest comes first, then by
     priority, the model's gain and the catalogue.
     """
-    news, rested = [], []
-    for each in candidates:
-        item, days = each.item, given.get(each.id, [])
-        if item.field == SLEEP_WINDOW and not (days := [past for past in days if not past < day - plan_days]):
-            news.append(each)
-            continue
-        first_rest = catalogue.rest_days if item.rest_days is None else item.rest_days
-        if has_rested(days, day, first_rest, MAX_ESSENTIAL_REST_DAYS if item.essential else MAX_REST_DAYS):
-            rested.append(each)
-    rested.sort(key=lambda each: (max(given.get(each.id, [0])), -each.item.priority, -each.gain))
-    return (news + rested)[: catalogue.per_night]
+    ranked: list[tuple[float, int, float, int]] = []
+    for place, each in enumerate(candidates):
+        turns, days = each.turns, given.get(each.id)
+        if turns.concerns_window and not (days and (since := [past for past in days if not past < day - plan_days])):
+            ranked.append((-1, 0, 0, place))
+        elif not days:
+            ranked.append((0, -turns.priority, -each.gain, place))
+        elif has_rested(since if turns.concerns_window else days, day, turns.first_rest, turns.longest_rest):
+            ranked.append((max(days), -turns.priority, -each.gain, place))
+    ranked.sort()
+    return [candidates[rank[-1]] for rank in ranked[: catalogue.per_night]]
 
 
 def worded(candidate: Candidate, language: str, week: Measures, steps: Suggestions, user: int) -> Advice:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sleepstream.diary.features.windows import Array
 from sleepstream.nights import FIELDS
-from sleepstream.nights.clock import DAY_MIN, later_by
+from sleepstream.nights.clock import DAY_MIN, later_by, wrapped
 from sleepstream.programme.conditions import CLOCK_MEASURES, NIGHT_MEASURES, TRENDS
 
 WEEK_DAYS = 7
@@ -29,9 +29,9 @@ def night_measures(values: Array) -> Measures:
     reported = np.asarray(~np.isnan(values).all(1))
     return night | {
         "reported": reported,
-        "bedtime": (lights_out - before) % DAY_MIN,
-        "out_of_bed": (wake + after) % DAY_MIN,
-        "midsleep": (lights_out + (wake - lights_out) % DAY_MIN / 2) % DAY_MIN,
+        "bedtime": wrapped(lights_out - before),
+        "out_of_bed": wrapped(wake + after),
+        "midsleep": wrapped(lights_out + wrapped(wake - lights_out) / 2),
         "sleep_at_most_min": np.where(np.isnan(night["tst_min"]), not_known_awake, night["tst_min"]),
         "day_sleep": np.where(np.isnan(lights_out), np.nan, by_day),
         "uncounted_alcohol": np.where(reported, (night["alcohol"] > 0) & np.isnan(night["alcohol_drinks"]), np.nan),
@@ -72,5 +72,5 @@ def trends(nights: Measures, earlier: Array) -> Measures:
 def mean(values: Array, min_count: int = 1) -> Array:
     """Over the first axis, where at least `min_count` values are known."""
     known = ~np.isnan(values)
-    count = known.sum(0)
+    count = known.sum(0, np.int16)
     return np.asarray(np.where(known, values, 0).sum(0) / np.where(count >= min_count, count, np.nan))

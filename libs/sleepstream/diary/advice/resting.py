@@ -1,6 +1,5 @@
 """When something that a user was told may be said again."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 from sleepstream.programme.advice import MAX_REST_DAYS
@@ -18,13 +17,12 @@ Given = dict[int, str]
 
 def days_given(given: Mapping[int, str], day: int) -> dict[str, list[int]]:
     """By id, the recent days before this one on which it was given."""
-    found: dict[str, list[int]] = defaultdict(list)
+    found: dict[str, list[int]] = {}
     first = day - _REMEMBERED_DAYS
     for past, ids in given.items():
         if first <= past < day:
-            # Most nights have one id, and this runs for every entry.
-            for name in ids.split() if " " in ids else (ids,):
-                found[name] += (past,)
+            for name in ids.split():
+                found.setdefault(name, []).append(past)
     return found
 
 
@@ -34,7 +32,10 @@ def has_rested(days: list[int], day: int, first_rest: int, longest_rest: int) ->
     >>> [has_rested([0, 4], day, 3, 28) for day in (10, 11)], has_rested([0, 4, 11], 19, 3, 7)
     ([False, True], True)
     """
-    return not days or day - max(days) > min(first_rest << len(days) - 1, max(longest_rest, first_rest))
+    if not days:
+        return True
+    rest = day - max(days)
+    return rest > first_rest and (rest > longest_rest or rest > first_rest << len(days) - 1)
 
 
 def note_given(given: Given, day: int, ids: str) -> bool:

@@ -54,7 +54,12 @@ class Input(NamedTuple):
 
 @cache
 def _wave(wave: Transform, period: float) -> Transform:
-    return lambda values: wave(values * (2 * np.pi / period))
+    def of(values: Array) -> Array:
+        turns = values / period
+        # In single precision a sine takes a tenth of the time, and a time of day is still exact to 10 ms.
+        return wave((2 * np.pi * (turns - np.floor(turns))).astype(np.float32)).astype(float)
+
+    return of
 
 
 _PERIODS = dict.fromkeys(TIMES, DAY_MIN) | {"weekday": 7, "season": _YEAR_DAYS}
@@ -173,8 +178,7 @@ class Encoder:
             scores[..., rows, :] = transform(days[..., None, :] if columns is None else values.take(columns, -2))
         scores -= self.mean[:, None]
         scores /= self.scale[:, None]
-        known = ~np.isnan(scores)
-        mask[...] = known
+        np.equal(scores, scores, out=mask)
         # Unlike clip, fmax and fmin replace NaN, which the mask then turns to zero.
         np.fmin(np.fmax(scores, -self.limit, out=scores), self.limit, out=scores)
         scores *= mask

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sleepstream.diary.features.packing import NIGHT_BYTES, NO_NIGHT, pack_night
+from sleepstream.diary.features.packing import NO_NIGHT, packed
 from sleepstream.diary.features.questions import question_fields, question_values
 from sleepstream.events.diary import DiaryEntry, OwnAnswers
-from sleepstream.nights import COLUMN, FIELDS
+from sleepstream.nights import COLUMN, FIELDS, derive_nights
 
 WINDOW_DAYS = 10
 # Nine noisy ratings say too little about a user's usual level; beyond four weeks, more of them add nothing.
@@ -67,16 +67,10 @@ class Diaries:
     @classmethod
     def from_entries(cls, entries: Iterable[DiaryEntry]) -> Self:
         """Of two entries for one user and date, the later holds."""
-        packed, answers, simulated = {}, {}, False
-        for entry in entries:
-            key = entry.user_id, entry.date.toordinal()
-            packed[key] = pack_night(entry)
-            if entry.answers or key in answers:
-                answers[key] = entry.answers
-            if entry.deleted:
-                del packed[key]
-            simulated = simulated or bool(entry.simulated)
-        keys = sorted(packed)
+        entries = list(entries)
+        latest = {(entry.user_id, entry.date.toordinal()): entry for entry in entries}
+        keys = sorted(key for key, entry in latest.items() if not entry.deleted)
+        held, simulated = [latest[key] for key in keys], any(entry.simulated for entry in entries)
         places = {user_id: place for place, user_id in enumerate(dict.fromkeys(user_id for user_id, _ in keys))}
         user = np.array([places[user_id] for user_id, _ in keys], int)
         days = np.array([day for _, day in keys], int)
@@ -85,10 +79,8 @@ class Diaries:
         for age in range(MEMORY_DAYS + 1):
             found = np.searchsorted(position, position - age)
             index[:, -1 - age] = np.where(position[found] == position - age, found, len(keys))
-        nights = np.frombuffer(b"".join([*map(packed.__getitem__, keys), NO_NIGHT]), "<f2").reshape(
-            -1, NIGHT_BYTES // 2
-        )
-        own = [*map(answers.get, keys), None]
+        nights = np.vstack([packed(derive_nights(held)), np.frombuffer(NO_NIGHT, "<f2")])
+        own = [*(entry.answers for entry in held), None]
         diaries = cls(list(places), nights[:, : len(FIELDS)], np.append(days, 0), index, user, simulated, own)
         return diaries.asking(question_fields((key[0], each) for key, each in zip(keys, own, strict=False) if each))
 

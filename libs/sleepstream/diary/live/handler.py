@@ -9,12 +9,12 @@ from operator import itemgetter
 
 import msgspec
 
-from sleepstream.collector import collector_paused
+from sleepstream.collector import collector_paused, keep_freed_memory
 from sleepstream.diary.advice import reminders
 from sleepstream.diary.advice.answering import Statement, statements_in
 from sleepstream.diary.advice.care import Care, CareEvent, changes_in, settings_before
 from sleepstream.diary.advice.safety import day_of, follow_team
-from sleepstream.diary.features.packing import is_flagged, pack_night
+from sleepstream.diary.features.packing import PackedNight, pack_nights
 from sleepstream.diary.features.windows import BLOCK, WINDOW_DAYS
 from sleepstream.diary.live import planning
 from sleepstream.diary.live.history import History
@@ -37,7 +37,6 @@ from sleepstream.events.platform import ModelPublished, Tick
 from sleepstream.events.programmes import EnrolmentChange
 from sleepstream.events.trials import TrialConsent
 from sleepstream.handling import Output, Received, Rejected, States, next_revision
-from sleepstream.nights import has_unclear_time, overstated
 from sleepstream.ordering import Order
 from sleepstream.programme import Programme, Programmes
 from sleepstream.programme.enrolment import Enroller, Names
@@ -65,13 +64,14 @@ class _Withdrawal(msgspec.Struct):
 
 
 class DiaryHandler:
-    """ResultBlock each entry with a prediction and a recommendation, and again for each later night that it changes.
+    """Answers each entry with a prediction and a recommendation, and again for each later night that it changes.
 
     Prescriptions, switches and questionnaires change the advice. Safety alerts and weekly results follow on the way.
     Predictions and recommendations come ready to publish, and `records.decoded` turns them into events.
     """
 
     def __init__(self, model: Model | None = None, programmes: Programmes | None = None) -> None:
+        keep_freed_memory()
         self.use_programmes(programmes or Programmes.load())
         self.findings = Findings()
         self.use(model or published_model(None))
@@ -109,8 +109,8 @@ class DiaryHandler:
 
     def _rounds(self, states: States, batch: Sequence[Received], placing: _Placing) -> Iterator[Round]:
         self._enroller = Enroller(self.programmes, states, partial(_programme_with_state, states))
-        # In a loop of its own, this takes half the time.
-        nights = [_packed(event) if isinstance(event, DiaryEntry) else b"" for event, _ in batch]
+        entries = {place: event for place, (event, _) in enumerate(batch) if type(event) is DiaryEntry}
+        nights = dict(zip(entries, pack_nights([*entries.values()]), strict=True)) if entries else {}
 
         def take(place: int) -> Taken:
             event, at = batch[place]
@@ -142,8 +142,11 @@ class DiaryHandler:
         blocks = (snapshots[start : start + BLOCK] for start in range(0, len(snapshots), BLOCK))
         return [ResultBlock.of(self.model, self.findings, self.programmes, states, block) for block in blocks]
 
-    def _take_entry(self, states: States, entry: DiaryEntry, night: bytes, at: float, placing: _Placing) -> Taken:
+    def _take_entry(
+        self, states: States, entry: DiaryEntry, packed: PackedNight, at: float, placing: _Placing
+    ) -> Taken:
         user_id, day, today = entry.user_id, entry.date.toordinal(), day_of(at)
+        night = b"" if entry.deleted else packed.night
         names = self._enroller.admit(entry, at)
         history = states.get(user_id, History) or History()
         order = placing(states, history, entry, night, at)
@@ -154,10 +157,10 @@ class DiaryHandler:
             days = history.record(day, night, entry.answers or None, order, self._tag, today)
             wanted = dict.fromkeys(days, "results")
             history.unclear_days.discard(day)
-            if has_unclear_time(entry):
+            if packed.unclear_time:
                 history.unclear_days.add(day)
-            if is_flagged(night) or day in history.overstated:
-                history.note_overstated(day, overstated(entry))
+            if packed.overstated or day in history.overstated:
+                history.note_overstated(day, packed.overstated or {})
         elif order:
             wanted = {day: "deletion", **dict.fromkeys(history.delete(day, self._tag), "results")}
             # An earlier night's advice may now be the current one.
@@ -293,13 +296,17 @@ class DiaryHandler:
     def _keep(self, states: States, user_id: str, history: History, woken_at: float = -math.inf) -> None:
         """Store the history, with the next time at which something falls due without an event."""
         care = history.care
-        due = [self._summary_due(care.programme, history.last_day) if history.nights else None]
+        due = [self._summary_due(care.programme, history.last_day)] if history.nights else []
         if care.plan:
             due.append(planning.lapse_due(care.plan, self._programme(care.programme), history.last_day))
             due.append(planning.unwatched_due(care.plan, history))
         if known := history.reminding:
             due.append(reminders.next_time(known, self._programme(care.programme), history.last_day, care.answers))
-        states.put(user_id, history, wake_at=min((each for each in due if each and each > woken_at), default=None))
+        wake_at = None
+        for each in due:
+            if each and each > woken_at and (wake_at is None or each < wake_at):
+                wake_at = each
+        states.put(user_id, history, wake_at=wake_at)
 
     def _therapy(self, user_id: str, history: History) -> Programme:
         """The programme whose therapy the user follows, which is one of those that they are in."""
@@ -369,10 +376,6 @@ def _ignored(batch: Sequence[Received]) -> Iterator[Rejected]:
     for event, _ in batch:
         if type(event) is JourneyEvent and (reason := why_ignored(event)) and not event.retracted:
             yield Rejected(event, f"value: {reason}, so advice does not heed this event")
-
-
-def _packed(entry: DiaryEntry) -> bytes:
-    return b"" if entry.deleted else pack_night(entry)
 
 
 def _tag(version: str) -> bytes:

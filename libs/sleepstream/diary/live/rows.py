@@ -22,7 +22,7 @@ _COLUMNS = np.dtype({"names": ["day", "night"], "formats": ["<i4", f"V{NIGHT_BYT
 class Row(msgspec.Struct, gc=False):
     day: int
     night: bytes
-    """From `pack_night`."""
+    """A row of `packed`."""
     tag: bytes
     """Stands for the model that last answered the night."""
     received_at: float

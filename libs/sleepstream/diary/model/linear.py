@@ -47,8 +47,8 @@ def summarise(history: Array, ratings: Array) -> Array:
     return np.concatenate([habit, history[-1, :inputs], _POOL_WEIGHTS @ ratings[:, 0] / sizes, descriptors])
 
 
-def features(encoder: Encoder, summary: Array, night: Array) -> Array:
-    """The summary, the last night, and two kinds of product.
+def features(encoder: Encoder, summary: Array, night: Array) -> list[Array]:
+    """In four parts of [feature, window]: the summary, the last night, and two kinds of product.
 
     The habit where the night is known lets a weight mean "than usual". Each choice's departure from habit times each
     trait lets its effect be personal, which an LSTM needs many times as many nights to find.
@@ -57,7 +57,13 @@ def features(encoder: Encoder, summary: Array, night: Array) -> Array:
     habit = summary[:inputs]
     usual = habit * night[inputs:]
     personal = (night[:inputs] - usual)[encoder.choices, None] * habit[encoder.traits]
-    return np.concatenate([summary, night, usual, personal.reshape(-1, night.shape[-1])])
+    return [summary, night, usual, personal.reshape(-1, night.shape[-1])]
+
+
+def weigh(weights: Array, parts: list[Array]) -> Array:
+    """`weights @ features`. Joining the parts first would take longer than all the arithmetic."""
+    spans = pairwise(accumulate(map(len, parts), initial=0))
+    return np.asarray(sum(weights[:, start:end] @ part for (start, end), part in zip(spans, parts, strict=True)))
 
 
 def gradient(encoder: Encoder, weights: Array, history: Array, ratings: Array, night: Array) -> tuple[Array, Array]:

@@ -95,5 +95,5 @@ class Predictor:
         return Explained(past, self._blend(past.summary, night, view, from_network), slopes, from_older_ratings)
 
     def _blend(self, summary: Array, night: Array, view: View, from_network: Array | float) -> Array:
-        raw = self.weights[view] @ linear.features(self.encoder, summary, night) + from_network
+        raw = linear.weigh(self.weights[view], linear.features(self.encoder, summary, night)) + from_network
         return np.asarray(np.minimum(np.maximum(raw, _LOWEST), 2))

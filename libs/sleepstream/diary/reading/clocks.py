@@ -8,7 +8,7 @@ from sleepstream.advice import Setting, choose
 from sleepstream.diary.reading.halves import night_length, on_24_hours, with_halves
 from sleepstream.files.moments import are_day_fractions, clock_minutes, is_zone
 from sleepstream.files.table import Table
-from sleepstream.nights.clock import CLOCKS, MAX_NIGHT_MIN, is_unclear
+from sleepstream.nights.clock import CLOCKS, MAX_NIGHT_MIN, across_clock_changes, timeline
 
 # What multiples of five minutes are in decimal hours, as far as those could be minutes too.
 _DECIMAL_FIVES = {f"{round(minutes / 0.6):02}" for minutes in range(5, 36, 5)}
@@ -66,8 +66,8 @@ def _refuse_decimal_hours(table: Table, dotted: Mapping[str, "pd.Series[str]"]) 
 
 
 def _note_clock_changes(table: Table, times: pd.DataFrame, dates: "pd.Series[pd.Timestamp]") -> None:
-    nights = times[list(CLOCKS)].astype(object).where(times.notna(), None).to_numpy().tolist()
-    rows = zip(times.index, nights, dates.dt.date, table.frame["timezone"], strict=True)
-    unclear = [line for line, night, date, zone in rows if is_zone(zone) and is_unclear(night, date, zone)]
+    zones = [zone if is_zone(zone) else None for zone in table.frame["timezone"]]
+    line = timeline(times[list(CLOCKS)].to_numpy(float).T)
+    unclear = times.index[across_clock_changes(line, list(dates.dt.date), zones)[1]]
     text = "a time is in the hour that a clock change skips or doubles, so the night may be an hour off"
     table.account.note("check", text, unclear)

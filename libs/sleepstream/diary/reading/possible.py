@@ -12,7 +12,7 @@ from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.files.table import Table
 from sleepstream.files.text import column_name
-from sleepstream.nights import FLAGS, derive_night
+from sleepstream.nights import FLAGS, derive_nights
 from sleepstream.nights.clock import CLOCKS, DAY_MIN
 
 LENGTH_WORDS = r"\b(how long|duration|dur|length|latency|minutes|mins?|hours|hrs|seconds|secs?)\b"
@@ -82,10 +82,10 @@ def check_nights(table: Table, entries: Sequence[DiaryEntry]) -> None:
     sample = [entry for entry in entries[:: 1 + len(entries) // _SAMPLE_NIGHTS] if not entry.deleted]
     if len(sample) < _TELLING_NIGHTS:
         return
-    nights = [derive_night(entry) for entry in sample]
+    nights = derive_nights(sample)
     for field in filter(table.__contains__, FLAGS):
         given = [getattr(entry, field) for entry in sample if getattr(entry, field) is not None]
-        impossible = sum(field in night.impossible for night in nights)
+        impossible = int(nights.impossible[field].sum())
         # Some people slip on most nights of a week, and a column under our own name is seldom another.
         trusted = field not in table.reading.columns and len(given) < _MANY_NIGHTS
         if impossible >= _TELLING_NIGHTS and (impossible == len(given) if trusted else 2 * impossible > len(given)):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from sleepstream.dropout.features.journey import EARLIER, Journey
 from sleepstream.dropout.features.series import How
 from sleepstream.events.diary import DiaryEntry
-from sleepstream.nights import derive_night
+from sleepstream.nights import derive_nights
 from sleepstream.programme.types import PREFERRED_ARISE, PREFERRED_BEDTIME, SLEEP_WINDOW
 
 DIARY = "diary"
@@ -50,7 +50,7 @@ DERIVING_TYPES = frozenset([PREFERRED_ARISE, SLEEP_WINDOW, PRECIPITATING_FACTOR,
 
 def night_values(entry: DiaryEntry, journey: Journey) -> list[float]:
     """The entry's value for each of `NIGHT_SERIES`, NaN where missing."""
-    answers = defaultdict(lambda: math.nan, derive_night(entry).answers)
+    answers = defaultdict(lambda: math.nan, next(derive_nights([entry]).each()).answers)
     bedtime, wake, arise = answers.get("bedtime", answers["lights_out"]), answers["final_wake"], answers["out_of_bed"]
     preferred_arise, preferred_bedtime = (_latest(journey, name) for name in CLOCK_TYPES)
     napped = math.nan if entry.naps is None and entry.nap_min is None else bool(entry.naps or entry.nap_min)
