@@ -26,6 +26,7 @@ from sleepstream.streaming.state_folder import remove_unused
 
 # Bounds the memory that one batch's outputs take, and lets checkpoints run during a backlog.
 _BATCH_RECORDS = 4000
+_ENOUGH_RECORDS = 1000
 # The producer shares the handler's thread. It needs about this many turns of the loop to read an answer and write the
 # next request; with fewer, results would wait for the next batch to be handled.
 _PRODUCER_TURNS = 40
@@ -93,12 +94,12 @@ class Processing:
         await asyncio.gather(*map(self._drop, partitions))
 
     def _take_batches(self) -> dict[Partition, Sorted]:
-        """Of one partition, or for a joint handler of as many as it takes to fill a batch."""
-        batches, room = {}, _BATCH_RECORDS
+        """Of one partition, or for a joint handler of as many as it takes to make its fixed cost small."""
+        batches, count = {}, 0
         for partition in self._partitions.values():
-            if records := partition.inbox.take(room):
-                batches[partition], room = partition.sort(records), room - len(records)
-                if room <= 0 or not self._service.joint:
+            if records := partition.inbox.take(_BATCH_RECORDS):
+                batches[partition], count = partition.sort(records), count + len(records)
+                if count >= _ENOUGH_RECORDS or not self._service.joint:
                     break
         return batches
 

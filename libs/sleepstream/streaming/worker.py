@@ -1,7 +1,6 @@
 """Running a service as a process: start-up, health, and shutdown."""
 
 import asyncio
-import gc
 import signal
 import sys
 import threading
@@ -16,6 +15,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from sleepstream.client.kafka import kafka_failure
+from sleepstream.collector import collect_seldom
 from sleepstream.errors import InputError, SleepstreamError, UnavailableError
 from sleepstream.events.platform import ModelPublished
 from sleepstream.events.topics import MODELS
@@ -41,9 +41,7 @@ _log = structlog.get_logger()
 def run(service: Service, settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT."""
     configure_logging(settings)
-    # A batch allocates many objects that form no cycles; by default the collector would walk them again and again.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    collect_seldom()
     # The consumer's thread waits this long for a busy handler at every step of a fetch.
     sys.setswitchinterval(0.001)
     try:
