@@ -4,11 +4,11 @@
 at least once with acks=all, and keep their state in a changelog.
 """
 
-import gc
 import importlib
 import sys
 import time
 
+from sleepstream.collector import collect_seldom
 from sleepstream.events.journey import DropoutScore
 from sleepstream.events.topics import DIARY_EVENTS, JOURNEY_EVENTS
 from sleepstream.handling import Received, States
@@ -70,8 +70,7 @@ def batched(work, settings):
     consumer = Consumer(brokers | reading | {"fetch.queue.backoff.ms": 10})
     producer = Producer(brokers | {"enable.idempotence": True, "queue.buffering.max.messages": 10**6})
     consumer.subscribe([prefix + source.name])
-    gc.freeze()
-    gc.set_threshold(200_000)
+    collect_seldom()
     stored_at = time.monotonic()
     while True:
         messages = consumer.consume(4000, 0.1)

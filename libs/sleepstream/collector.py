@@ -25,3 +25,9 @@ def keep_freed_memory() -> None:
     Once it has freed a larger block, it keeps up to twice that size (mallopt(3), "dynamic mmap threshold").
     """
     bytes(_LARGEST_KEPT_BYTES)
+
+
+def collect_seldom() -> None:
+    """For a whole process. What it has loaded stays to the end, and its batches make many objects without cycles."""
+    gc.freeze()
+    gc.set_threshold(200_000)

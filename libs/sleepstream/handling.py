@@ -75,7 +75,8 @@ def next_revision(previous: int, at: float) -> int:
     >>> next_revision(0, 1.5), next_revision(1_500_000, 1.5)
     (1500000, 1500001)
     """
-    return max(previous + 1, round(at * 1000) * 1000)
+    microseconds = round(at * 1000) * 1000
+    return microseconds if microseconds > previous else previous + 1
 
 
 def wake_time(record: bytes | None) -> float | None:

@@ -4,7 +4,10 @@ import datetime as dt
 from dataclasses import replace
 from functools import cache
 
+import pandas as pd
+
 from sleepstream.diary.features.windows import Diaries
+from sleepstream.diary.files import DiaryColumns
 from sleepstream.diary.live.handler import DiaryHandler
 from sleepstream.diary.live.records import decoded
 from sleepstream.diary.simulation import simulate_entries
@@ -61,3 +64,12 @@ def final(results):
         (result.topic, result.user_id, result.date): result.model_dump(exclude={"id", "revision"})
         for result in sorted(results, key=lambda result: result.revision)
     }
+
+
+def as_columns(entries):
+    """Of two entries for one night, the later holds."""
+    held = list({(entry.user_id, entry.date): entry for entry in entries}.values())
+    nights = pd.DataFrame(
+        {"user_id": [each.user_id for each in held], "date": pd.to_datetime([each.date for each in held])}
+    )
+    return DiaryColumns(nights, lambda places: [held[place] for place in places])

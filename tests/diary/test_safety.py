@@ -11,7 +11,7 @@ from sleepstream.diary.replay import prediction_table
 from sleepstream.events.diary import DiaryRecommendation
 from sleepstream.events.therapy import AdviceSwitches, SafetyAlert
 from sleepstream.handling import States
-from tests.diary.support import FIRST, night
+from tests.diary.support import FIRST, as_columns, night
 from tests.diary.therapy import (
     INSOMNIA,
     SLEEPLESS,
@@ -179,7 +179,7 @@ def test_rule_reads_own_questions_scores_and_the_module_and_without_a_text_tells
 
 def test_table_names_the_rules_that_raise_an_alert_on_each_night():
     diary = [*nights(4, SLEEPLESS), night(40, comments="I want to die")]
-    table = prediction_table(diary, OwnMean(), events=[event(-9, "ess", 20), event(5, "phq9_item9", 1)])
+    table = prediction_table(as_columns(diary), OwnMean(), events=[event(-9, "ess", 20), event(5, "phq9_item9", 1)])
     assert table.alerts.tolist() == ["marked_sleepiness", "", "sleepless", "self_harm", "words_of_risk"]
 
 

@@ -18,7 +18,7 @@ from sleepstream.events.therapy import AdviceSwitches, SleepWindow
 from sleepstream.handling import States
 from sleepstream.nights import derive_nights
 from sleepstream.programme import Programmes
-from tests.diary.support import cohort, night, outputs, simulated_model
+from tests.diary.support import as_columns, cohort, night, outputs, simulated_model
 from tests.diary.therapy import (
     INSOMNIA,
     SLEEPLESS,
@@ -307,6 +307,6 @@ def test_file_gives_the_services_advice_however_events_arrive_and_fall_into_batc
         states.flush()
     assert results == run(arrived, today=14)
     served = {result.date: result.advice for result in latest(DiaryRecommendation, results).values()}
-    table = prediction_table(entries, DiaryHandler().model, events=events)
+    table = prediction_table(as_columns(entries), DiaryHandler().model, events=events)
     assert table.advice.tolist() == [" ".join(each.text for each in served[entry.date]) for entry in entries]
     assert table.advice_id.tolist() == [" ".join(each.id for each in served[entry.date]) for entry in entries]

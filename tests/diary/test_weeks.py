@@ -19,7 +19,7 @@ from sleepstream.events.therapy import SleepWindow, WeeklySummary, WindowProposa
 from sleepstream.files.account import ReadingWarning
 from sleepstream.files.output import write_csv
 from sleepstream.handling import Rejected, States
-from tests.diary.support import night
+from tests.diary.support import as_columns, night
 from tests.diary.therapy import INSOMNIA, SLEEPLESS, SOUND, event, latest, moment, nights, only, run
 
 ON = "sleep_window.enabled = true"
@@ -69,7 +69,7 @@ def test_file_gives_the_services_summaries_in_whatever_order_entries_arrive(arri
         night(day, **SOUND | {"sol_min": latency}, id=str(place)) for place, (day, latency) in enumerate(arrived)
     ]
     weeks = latest(WeeklySummary, run([*entries, TICK], today=40)).values()
-    table = summary_table(entries)
+    table = summary_table(as_columns(entries))
     assert [(str(week.date), week.figures.tst_min) for week in weeks] == list(
         zip(table.week, table.tst_min, strict=True)
     )

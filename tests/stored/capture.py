@@ -15,7 +15,7 @@ from sleepstream.client.http import HttpClient
 from sleepstream.client.kafka import KafkaClient
 from sleepstream.client.models import AlertAction, NewSleepWindow
 from sleepstream.diary.features.windows import Diaries
-from sleepstream.diary.files import entry_table
+from sleepstream.diary.files import entry_table, read_columns
 from sleepstream.diary.replay import prediction_table
 from sleepstream.diary.simulation import simulate_entries
 from sleepstream.diary.training import Architecture, fit, train
@@ -91,7 +91,9 @@ def capture_network(folder):
     entries = simulate_entries(users=2, days=14, seed=1, last_date=dt.date(2026, 3, 12))
     entry_table(entries).to_csv(folder / "diary-network-nights.csv", index=False)
     columns = ["estimate", "forecast", "next_forecast", "estimate_low_80", "forecast_high_80", "reasons"]
-    prediction_table(entries, model)[columns].to_csv(folder / "diary-network-predictions.csv", index=False)
+    prediction_table(read_columns(entry_table(entries)), model)[columns].to_csv(
+        folder / "diary-network-predictions.csv", index=False
+    )
 
 
 def capture(home, folder):

@@ -1,5 +1,6 @@
 """The `sleepstream` command. Heavy libraries are imported inside the commands that use them."""
 
+import atexit
 import sys
 
 import typer
@@ -25,6 +26,7 @@ from sleepstream.cli import (
     trial,
     users,
 )
+from sleepstream.collector import collect_seldom
 from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.files.account import accounts, summary
 
@@ -79,6 +81,8 @@ def _account_for_files(context: typer.Context) -> None:
 
 
 def main() -> None:
+    collect_seldom()
+    atexit.register(collect_seldom)  # Or Python would walk all objects once more on its way out.
     try:
         app()
     except SleepstreamError as error:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from sleepstream.diary.features.windows import Diaries
-from sleepstream.diary.files import entry_table, read_entries
+from sleepstream.diary.files import entry_table, read_columns, read_entries
 from sleepstream.diary.model.serving import Model, published_model
 from sleepstream.diary.model.trained import DiaryModel
 from sleepstream.diary.plan.requests import why_ignored
@@ -83,8 +83,8 @@ def predict(
     elif not isinstance(model, Model | None):
         raise InputError(f"`model` is a trained model or the path of one, not a {type(model).__name__}")
     programmes, changes = _therapy(programme, events, mapping)
-    entries = _entries(table, mapping, programmes)
-    return prediction_table(entries, model or published_model(None), progress, programmes=programmes, events=changes)
+    diary = read_columns(table, mapping, programmes.default.questions or None)
+    return prediction_table(diary, model or published_model(None), progress, programmes=programmes, events=changes)
 
 
 @accounted
@@ -97,7 +97,8 @@ def summarise(
 ) -> pd.DataFrame:
     """Each user's weeks, as the service sums them up, with the sleep window that the `programme` would propose."""
     programmes, changes = _therapy(programme, events, mapping)
-    return summary_table(_entries(table, mapping, programmes), programmes=programmes, events=changes)
+    diary = read_columns(table, mapping, programmes.default.questions or None)
+    return summary_table(diary, programmes=programmes, events=changes)
 
 
 @accounted

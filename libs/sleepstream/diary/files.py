@@ -1,8 +1,8 @@
 """Diaries as tables."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,7 +22,7 @@ from sleepstream.files.mapping import FileMapping, MappingSource
 from sleepstream.files.missing_codes import refuse_missing_codes
 from sleepstream.files.scales import ratings
 from sleepstream.files.sources import Source, TableSource
-from sleepstream.files.table import Table, read_table
+from sleepstream.files.table import Places, Table, once_each, read_table
 from sleepstream.files.user_ids import USER_HEADINGS, with_users
 from sleepstream.nights import AMOUNTS, RATINGS, YES_NO
 from sleepstream.nights.clock import CLOCKS, DAY_MIN
@@ -33,11 +33,19 @@ _KEYS = ("user_id", "date")
 _CLOCKS = (*CLOCKS, "last_alcohol", "last_caffeine")
 # Exports have unrelated columns of these names, so they are read only if the mapping names them.
 _ON_REQUEST = {"deleted", "programme"}
+_SAMPLE_NIGHTS = 1000
 _TIMES = {minute: dt.time(minute // 60, minute % 60) for minute in range(DAY_MIN)}
 
 
+class DiaryColumns(NamedTuple):
+    """A diary with a row for each user and date, whose entries can be made a batch at a time."""
+
+    nights: pd.DataFrame
+    """`user_id` and `date`, by the place of the row. Rows that delete their night are left out."""
+    entries: Callable[[Places], list[DiaryEntry]]
+
+
 @accounted
-@advising("diary")
 @collector_paused()
 def read_entries(
     source: TableSource | Source, mapping: MappingSource = None, questions: Mapping[str, Question] | None = None
@@ -47,6 +55,13 @@ def read_entries(
     `mapping` is a `FileMapping`, the path of a mapping file, or the file's headings by the fields of `DiaryEntry`.
     A programme's own `questions` are read from the columns `answers.NAME` or `NAME`.
     """
+    return read_columns(source, mapping, questions).entries(slice(None))
+
+
+@advising("diary")
+def read_columns(
+    source: TableSource | Source, mapping: MappingSource = None, questions: Mapping[str, Question] | None = None
+) -> DiaryColumns:
     reading = FileMapping.of(mapping, "diary").section("diary")
     named = reading.named_columns("A diary", [*COLUMNS, FIRST_DATE, DAY], own_answers.PREFIX)
     stand_ins = {"user_id": USER_HEADINGS, "date": (*WAKINGS, *FORM_TIMES, FIRST_DATE)}
@@ -67,16 +82,18 @@ def read_entries(
     columns = {name: times[name] // 1 if name in _CLOCKS else _convert(table, name) for name in fields}
     columns |= {name: own_answers.convert(table, name, questions) for name in own}
     rows = one_per_night(table, pd.DataFrame({"user_id": table.frame["user_id"], "date": dates} | columns))
-    rows = rows.assign(
-        date=rows["date"].dt.date, **{name: rows[name].map(_TIMES) for name in fields if name in _CLOCKS}
-    )
+    nights = rows[list(_KEYS)].reset_index(drop=True)
+    if "deleted" in rows:
+        nights = nights[rows["deleted"].to_numpy() != 1]
+    rows["date"] = once_each(rows["date"], lambda distinct: distinct.dt.date)
+    rows = rows.assign(**{name: rows[name].map(_TIMES) for name in fields if name in _CLOCKS})
     if own:
         rows["answers"] = pd.Series(own_answers.by_row(rows[own]), rows.index, object)
-    entries = table.events(DiaryEntry, {str(name): column for name, column in rows.drop(columns=own).items()})
-    check_nights(table, entries)
+    entries = table.event_maker(DiaryEntry, {str(name): column for name, column in rows.drop(columns=own).items()})
+    check_nights(table, entries(slice(None, None, 1 + len(rows) // _SAMPLE_NIGHTS)))
     used = len(table) - table.account.count("replaced")
-    table.account.close(used, nights=len(entries), users=rows["user_id"].nunique())
-    return entries
+    table.account.close(used, nights=len(rows), users=rows["user_id"].nunique())
+    return DiaryColumns(nights, entries)
 
 
 def _nights(table: Table, answers: list[str]) -> Table:

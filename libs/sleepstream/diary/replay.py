@@ -5,8 +5,9 @@ import heapq
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from itertools import chain, islice
 from operator import attrgetter, itemgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,20 +17,20 @@ from sleepstream.diary.advice.care import CareEvent
 from sleepstream.diary.advice.safety import UNIX_DAY
 from sleepstream.diary.advice.weeks import FIGURES
 from sleepstream.diary.features.windows import Array
+from sleepstream.diary.files import DiaryColumns
 from sleepstream.diary.live.handler import DiaryHandler
 from sleepstream.diary.live.results import MEASURES, ResultBlock
 from sleepstream.diary.live.therapy import Report
 from sleepstream.diary.model.serving import Model
 from sleepstream.diary.model.trained import OwnMean
-from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.plan import Review, SleepPlan
 from sleepstream.events.platform import Tick
 from sleepstream.events.therapy import SafetyAlert, WeeklySummary
-from sleepstream.handling import Received, States
+from sleepstream.files.table import once_each
+from sleepstream.handling import Received, States, as_received
 from sleepstream.programme import DAY, Programmes
 
 _BATCH = 2048
-_CACHED_REASONS = 16_384  # Their effects are rounded, so few differ.
 _ADVICE_CELLS = attrgetter("text", "id", "basis")
 _END_OF_TIME = 1e11
 _LEADING = ["user_id", "date", "estimate", "forecast", "forecast_low_80", "forecast_high_80"]
@@ -47,27 +48,25 @@ _PROPOSED = ["minutes", "bedtime", "rise_time", "reason"]
 _WEEK_COLUMNS = ["user_id", "week", "nights", *FIGURES, "nights_in_window", *_CHANGES]
 _WEEK_COLUMNS += [f"proposed_{name}" for name in _PROPOSED] + ["nights_prescribed"]
 
+Night = tuple[str, int]
+"""A user, and the ordinal of a date."""
+
 
 def prediction_table(
-    entries: Sequence[DiaryEntry],
+    diary: DiaryColumns,
     model: Model,
     progress: Callable[[float], None] = lambda _: None,
     *,
     programmes: Programmes | None = None,
     events: Sequence[CareEvent] = (),
 ) -> pd.DataFrame:
-    """A row for each entry, in their order. Entries for the same night all get the result of the last of them.
-
-    A night whose last entry deletes it has no row. `events` are the prescriptions and questionnaires that advice heeds.
-    """
+    """A row for each night, in their order. `events` are the prescriptions and questionnaires that advice heeds."""
     with collector_paused():
-        nights = _nights(entries)
-        entries = [entry for entry in entries if (entry.user_id, entry.date.toordinal()) in nights]
-        places = {night: place for place, night in enumerate(nights)}
-        numbers = np.empty((len(nights), len(MEASURES) + len(_QUALITIES)))
-        texts, done = np.empty((len(nights), len(_TEXTS) + len(_SOURCES)), object), np.zeros(len(nights), bool)
+        places = {night: place for place, night in enumerate(_keys(diary.nights))}
+        numbers = np.empty((len(MEASURES) + len(_QUALITIES), len(places)))
+        texts, done = np.empty((len(places), len(_TEXTS) + len(_SOURCES)), object), np.zeros(len(places), bool)
         alerts: list[SafetyAlert] = []
-        for result in _replay(DiaryHandler(model, programmes), nights, events):
+        for result in _replay(DiaryHandler(model, programmes), diary, events):
             alerts += [report for report in _reports(result) if isinstance(report, SafetyAlert)]
             if isinstance(result, ResultBlock):
                 # Of two results for one night, the later holds.
@@ -77,31 +76,27 @@ def prediction_table(
                     if advice is not None and (night := (snapshot.user_id, snapshot.day)) in places
                 }
                 own, rows = np.fromiter(found, int), np.fromiter(found.values(), int)
-                numbers[own] = np.hstack([result.measures, result.qualities.reshape(len(result.snapshots), -1)])[rows]
+                numbers[:, own] = np.hstack([result.measures, result.qualities.reshape(len(result.flags), -1)])[rows].T
                 texts[own], done[own] = _texts(result)[rows], True
-                progress(done.mean() if nights else 1)
-        rows = np.array([places[entry.user_id, entry.date.toordinal()] for entry in entries], int)
-        raised = _by_night(alerts, list(nights))
-        columns = dict(zip([*_TEXTS, *_SOURCES], texts[rows].T, strict=True))
-        worded = pd.DataFrame(
-            {
-                "user_id": [entry.user_id for entry in entries],
-                "date": [entry.date.isoformat() for entry in entries],
-                **columns,
-                "alerts": [" ".join(raised[row]) if row in raised else "" for row in rows.tolist()],
-            },
-            dtype=str,
-        )
-    table = worded.join(pd.DataFrame(numbers[rows], columns=[*MEASURES, *_QUALITIES], copy=False))
-    return table.astype({"quality": "Int64"}).assign(model=model.version, simulated=model.simulated)[_COLUMNS]
+                progress(done.mean() if places else 1)
+    columns: dict[str, Any] = dict(zip([*MEASURES, *_QUALITIES], numbers, strict=True))
+    worded = dict(zip([*_TEXTS, *_SOURCES], texts.T, strict=True)) | {"alerts": _rules_by_night(alerts, places)}
+    columns |= {name: pd.array(cells, str) for name, cells in worded.items()} | {
+        "user_id": diary.nights["user_id"].array,
+        "date": once_each(diary.nights["date"], lambda dates: dates.dt.strftime("%Y-%m-%d")).array,
+        "quality": pd.array(columns["quality"], "Int64"),
+        "model": model.version,
+        "simulated": model.simulated,
+    }
+    return pd.DataFrame({name: columns[name] for name in _COLUMNS}, copy=False)
 
 
 def summary_table(
-    entries: Sequence[DiaryEntry], *, programmes: Programmes | None = None, events: Sequence[CareEvent] = ()
+    diary: DiaryColumns, *, programmes: Programmes | None = None, events: Sequence[CareEvent] = ()
 ) -> pd.DataFrame:
     """A row for each user and week with enough nights, with the sleep window that would be proposed after it."""
     weeks: dict[tuple[str, dt.date], dict[str, object]] = defaultdict(dict)
-    for results in _replay(DiaryHandler(OwnMean(), programmes), _nights(entries), events, end_weeks=True):
+    for results in _replay(DiaryHandler(OwnMean(), programmes), diary, events, end_weeks=True):
         for report in _reports(results):
             if isinstance(report, WeeklySummary):
                 weeks[report.user_id, report.date] |= _cells(report)
@@ -125,15 +120,16 @@ def _reports(result: ResultBlock | Report) -> list[Report]:
     return [report for _, reports in sorted(result.care.reports.items()) for report in reports]
 
 
-def _by_night(alerts: Sequence[SafetyAlert], nights: Sequence[tuple[str, int]]) -> dict[int, dict[str, None]]:
-    """The rules' names by the place of the night: the user's last up to the alert's date, or else their first."""
-    found: dict[int, dict[str, None]] = defaultdict(dict)
+def _rules_by_night(alerts: Sequence[SafetyAlert], places: Mapping[Night, int]) -> Array:
+    """An alert's rule is named on the user's last night up to its date, or else on their first."""
+    nights, found = sorted(places) if alerts else [], defaultdict[int, dict[str, None]](dict)
     for alert in alerts:
         after = bisect_right(nights, (alert.user_id, alert.date.toordinal()))
-        own = [place for place in (after - 1, after) if 0 <= place < len(nights) and nights[place][0] == alert.user_id]
-        if own:
-            found[own[0]][alert.rule] = None
-    return found
+        if own := [night for night in nights[max(after - 1, 0) : after + 1] if night[0] == alert.user_id]:
+            found[places[own[0]]][alert.rule] = None
+    names = np.full(len(places), "", object)
+    names[list(found)] = list(map(" ".join, found.values()))
+    return names
 
 
 def _proposed_cells(review: Review) -> dict[str, object]:
@@ -146,28 +142,24 @@ def _cells(summary: WeeklySummary) -> dict[str, object]:
     return dict(fields) | dict(fields["figures"]) | dict(zip(_CHANGES, (fields["change"] or {}).values(), strict=False))
 
 
-def _nights(entries: Sequence[DiaryEntry]) -> dict[tuple[str, int], DiaryEntry]:
-    """The entry that holds for each night, by user and date."""
-    latest = {(entry.user_id, entry.date.toordinal()): entry for entry in entries}
-    return {night: latest[night] for night in sorted(latest) if not latest[night].deleted}
+def _keys(nights: pd.DataFrame) -> Iterator[Night]:
+    days = nights["date"].to_numpy("datetime64[D]").astype(int) + UNIX_DAY
+    return zip(nights["user_id"].tolist(), days.tolist(), strict=True)
 
 
 def _replay(
-    handler: DiaryHandler,
-    nights: Mapping[tuple[str, int], DiaryEntry],
-    events: Sequence[CareEvent],
-    end_weeks: bool = False,
+    handler: DiaryHandler, diary: DiaryColumns, events: Sequence[CareEvent], end_weeks: bool = False
 ) -> Iterator[ResultBlock | Report]:
     """In order of date, as they would arrive: each night with its whole history, then that day's events."""
+    nights = diary.nights.sort_values(["user_id", "date"])
+    batches = (nights.index.to_numpy()[start : start + _BATCH] for start in range(0, len(nights), _BATCH))
+    entries = zip(_keys(nights), chain.from_iterable(map(diary.entries, batches)), strict=True)
     dated = sorted((((event.user_id, event.timestamp.toordinal()), event) for event in events), key=itemgetter(0))
-    # Each arrives as its date ends in the last time zone, so that none is late and none lies ahead.
-    history = [
-        Received(event, max(day - UNIX_DAY + 1.5, 0) * DAY)
-        for (_, day), event in heapq.merge(nights.items(), dated, key=itemgetter(0))
-    ]
-    states = States()
-    for start in range(0, len(history), _BATCH):
-        yield from handler.answer(states, history[start : start + _BATCH])
+    history, states = heapq.merge(entries, dated, key=itemgetter(0)), States()
+    while batch := list(islice(history, _BATCH)):
+        # Each arrives as its date ends in the last time zone, so that none is late and none lies ahead.
+        times = (np.maximum(np.array([day for (_, day), _ in batch]) - UNIX_DAY + 1.5, 0) * DAY).tolist()
+        yield from handler.answer(states, as_received(map(itemgetter(1), batch), times))
     end = Received(Tick(service="diary", now=dt.datetime.fromtimestamp(_END_OF_TIME, dt.UTC)), _END_OF_TIME)
     while end_weeks and (results := list(handler.answer(states, [end]))):
         yield from results
@@ -177,14 +169,9 @@ def _texts(block: ResultBlock) -> Array:
     """[snapshot, column], for _TEXTS and _SOURCES."""
     texts = np.full((len(block.snapshots), len(_TEXTS) + len(_SOURCES)), "", object)
     advice, reasons, flags, ids, bases = texts.T
-    reasons[:] = list(map("; ".join, block.reasons.worded(_reason)))
+    reasons[:] = list(map("; ".join, block.reasons.worded("{}[{}] ".format, "{:+}".format)))
     flags[:] = list(map(" ".join, block.flags))
     for row, given in enumerate(block.care.advice):
         if given:
             advice[row], ids[row], bases[row] = map(" ".join, zip(*map(_ADVICE_CELLS, given), strict=True))
     return texts
-
-
-@lru_cache(_CACHED_REASONS)
-def _reason(field: str, days_ago: int, effect: float) -> str:
-    return f"{field}[{days_ago}] {effect:+}"

@@ -89,4 +89,5 @@ def flags(table: Table, column: str) -> "pd.Series[float]":
 
 
 def is_yes_or_no(cells: "pd.Series[str]") -> bool:
-    return bool(cells[cells != ""].str.lower().isin(_FLAGS).mean() > 0.9)
+    counts = cells.value_counts().drop("", errors="ignore")
+    return bool(counts[counts.index.str.lower().isin(_FLAGS)].sum() > 0.9 * counts.sum())

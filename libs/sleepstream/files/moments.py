@@ -69,26 +69,32 @@ def clock_minutes(table: Table, column: str) -> "pd.Series[float]":
     if are_day_fractions(typed):
         table.account.note("inferred", f"{column} is in fractions of a day, as a spreadsheet stores times")
         return (cells.str.replace(",", ".").astype(float) * 86400).round() / 60 % 1440
-    zones = _zones(typed)
-    clocks = _without(typed, zones.where(typed.str.contains(HAS_DATE) | zones.str.fullmatch(r"[A-Z]{3,4}|Z"), ""))
-    clocks = clocks.str.replace(r"^.*(?:\d{4}|\d[./-]\d+|days?),?[ T]+(\d\d?[:.]\d\d)", r"\1", regex=True)
-    clocks = _with_lost_zeros(table, column, clocks)
-    distinct = pd.Series(clocks.unique(), dtype=str)
-    # A workbook gives a time of 24:00 as the first day of its calendar.
-    words = {r"^(12(:00)? ?)?midnight$|^190[04]-01-0[12]$": "0:00", r"^(12(:00)? ?)?noon$": "12:00"}
-    found = distinct.str.lower().replace(words, regex=True).str.extract(_CLOCK)
-    hour, minute, second = (found[part].str.replace(",", ".").astype(float) for part in ("hour", "minute", "second"))
-    minute, second = minute.fillna(0), second.fillna(0)
-    valid = (hour <= np.where(found["half"].notna(), 12, 24)) & (minute < 60) & (second < 60)
-    hour = hour.mask(found["half"].notna(), hour % 12 + 12 * (found["half"] == "p"))
-    minutes = ((hour * 60 + minute + second / 60) % 1440).where(valid)
-    values = clocks.map(dict(zip(distinct, minutes, strict=True))).astype(float).reindex(cells.index)
+    zones = once_each(typed, _zones)
+    clocks = _with_lost_zeros(table, column, once_each(typed, _time_of_day))
+    values = once_each(clocks, _minutes).reindex(cells.index)
     zoned = (zones != "").reindex(cells.index, fill_value=False) & cells.str.match(r"\d{4}-")
     if (moments := zoned | _is_count(cells) | cells.str.fullmatch(r"\d{5}[.,]\d+")).any():
         local = local_times(table.only(moments), column)
         values[moments] = (local - local.dt.normalize()).dt.total_seconds() / 60
     table.unreadable(values.isna() & cells.notna(), column, "is not a time of day such as 23:15 or 11:15 PM")
     return values
+
+
+def _time_of_day(cells: "pd.Series[str]") -> "pd.Series[str]":
+    zones = _zones(cells)
+    clocks = _without(cells, zones.where(cells.str.contains(HAS_DATE) | zones.str.fullmatch(r"[A-Z]{3,4}|Z"), ""))
+    return clocks.str.replace(r"^.*(?:\d{4}|\d[./-]\d+|days?),?[ T]+(\d\d?[:.]\d\d)", r"\1", regex=True)
+
+
+def _minutes(clocks: "pd.Series[str]") -> "pd.Series[float]":
+    # A workbook gives a time of 24:00 as the first day of its calendar.
+    words = {r"^(12(:00)? ?)?midnight$|^190[04]-01-0[12]$": "0:00", r"^(12(:00)? ?)?noon$": "12:00"}
+    found = clocks.str.lower().replace(words, regex=True).str.extract(_CLOCK)
+    hour, minute, second = (found[part].str.replace(",", ".").astype(float) for part in ("hour", "minute", "second"))
+    minute, second = minute.fillna(0), second.fillna(0)
+    valid = (hour <= np.where(found["half"].notna(), 12, 24)) & (minute < 60) & (second < 60)
+    hour = hour.mask(found["half"].notna(), hour % 12 + 12 * (found["half"] == "p"))
+    return ((hour * 60 + minute + second / 60) % 1440).where(valid).astype(float)
 
 
 def are_day_fractions(cells: "pd.Series[str]") -> bool:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, NoReturn, Self, TypeVar
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from sleepstream.advice import Part, Setting, choose, file_kind
@@ -23,6 +25,8 @@ E = TypeVar("E", bound=Event)
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
 _MISSING = ("na", "n/a", "nan", "nat", "<na>", "null", "none", "-", ".", "\\n", "[not completed]", *_SPREADSHEET_ERRORS)
+
+Places = NDArray[np.intp] | slice
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,10 @@ class Table:
         cells = self.frame[column]
         # In a column of decimals, -99 is saved as -99.0.
         codes = [code.lower() + zeros for code in self.reading.missing for zeros in ("", ".0", ",0", ".00", ",00")]
-        coded = cells.str.lower().isin([*_MISSING, *codes])
-        self.account.note("missing", f"{column} is {listing(cells[coded].unique())}", cells.index[coded])
-        return cells.mask(coded | (cells == ""))
+        distinct = cells.drop_duplicates()
+        if len(coded := distinct[distinct.str.lower().isin([*_MISSING, *codes])]):
+            self.account.note("missing", f"{column} is {listing(coded)}", cells.index[cells.isin(coded)])
+        return cells.mask(cells.isin([*coded, ""])) if len(coded) or (distinct == "").any() else cells
 
     def required(self, column: str) -> "pd.Series[str]":
         """The column as typed; an empty cell is an error."""
@@ -120,16 +125,25 @@ class Table:
 
     def events(self, kind: type[E], columns: Mapping[str, "pd.Series[Any]"]) -> list[E]:
         """One for each row of the converted `columns`, which are named after fields."""
-        values = [_objects(cells) for cells in columns.values()]
-        events: list[E] = []
+        return self.event_maker(kind, columns)(slice(None))
+
+    def event_maker(self, kind: type[E], columns: Mapping[str, "pd.Series[Any]"]) -> Callable[[Places], list[E]]:
+        """As `events`, for the rows at some places. An event takes twenty times the memory of its row."""
+        names, lines, values = list(columns), columns["user_id"].index, list(map(_objects, columns.values()))
         validate = kind.__pydantic_validator__.validate_python
-        try:
-            events.extend(map(validate, map(dict, map(zip, repeat(list(columns)), zip(*values, strict=True)))))
-        except ValidationError as error:
-            last = error.errors()[-1]  # Of a field that takes a number or text, the text's fault says more.
-            problem = describe([{**last, "loc": last["loc"][:1]}])
-            raise InputError(f"{self.place(columns['user_id'].index[len(events)])}: {problem}") from None
-        return events
+
+        def make(places: Places) -> list[E]:
+            events: list[E] = []
+            rows = zip(*(cells[places].tolist() for cells in values), strict=True)
+            try:
+                events.extend(map(validate, map(dict, map(zip, repeat(names), rows))))
+            except ValidationError as error:
+                last = error.errors()[-1]  # Of a field that takes a number or text, the text's fault says more.
+                problem = describe([{**last, "loc": last["loc"][:1]}])
+                raise InputError(f"{self.place(lines[places][len(events)])}: {problem}") from None
+            return events
+
+        return make
 
 
 def once_each(cells: "pd.Series[Any]", convert: Callable[["pd.Series[Any]"], "pd.Series[Any]"]) -> "pd.Series[Any]":
@@ -138,13 +152,14 @@ def once_each(cells: "pd.Series[Any]", convert: Callable[["pd.Series[Any]"], "pd
     return convert(pd.Series(distinct)).take(places).set_axis(cells.index)
 
 
-def _objects(cells: "pd.Series[Any]") -> list[Any]:
-    """With None for what is missing. Equal texts and moments share one object, which saves time and memory."""
+def _objects(cells: "pd.Series[Any]") -> NDArray[np.object_]:
+    """With None for what is missing. Equal cells share one object, which saves time and memory."""
     if isinstance(cells.dtype, pd.DatetimeTZDtype):
         cells = once_each(cells, lambda distinct: distinct.dt.to_pydatetime())
-    elif isinstance(cells.dtype, pd.StringDtype):
-        cells = cells.astype("category")
-    return list(cells.astype(object).where(cells.notna(), None).to_numpy())
+    if cells.dtype == object:
+        return cells.where(cells.notna(), None).to_numpy()
+    places, distinct = cells.factorize()
+    return np.array([*distinct.tolist(), None], object)[places]
 
 
 def listing(texts: Collection[Any], most: int = 5) -> str:

@@ -177,7 +177,7 @@ class DiaryHandler:
         if history.orders:
             move_old_orders(states, user_id, history)
         self._keep(states, user_id, history)
-        snapshots = self._snapshots(states, user_id, history, wanted, at, changed=day if changed else None)
+        snapshots = self._snapshots(states, user_id, history, wanted, at, day if changed else None)
         if order and entry.deleted:
             # With a revision of its own, which outranks the deletion.
             snapshots += self._snapshots(

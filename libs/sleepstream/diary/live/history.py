@@ -123,8 +123,7 @@ class History(msgspec.Struct, gc=False):
 
     def recent_rows(self, day: int) -> bytes:
         """Enough of the rows up to `day` to cover it and the MEMORY_DAYS before it."""
-        end = self._offset(day + 1)
-        return self.nights[max(end - (MEMORY_DAYS + 1) * ROW_BYTES, 0) : end]
+        return self.nights[: self._offset(day + 1)][-(MEMORY_DAYS + 1) * ROW_BYTES :]
 
     def next_day(self, day: int) -> float:
         """The first later day that has a night, or infinity."""
@@ -145,9 +144,11 @@ class History(msgspec.Struct, gc=False):
         return Row.each_in(self.nights[self._offset(day) :])
 
     def _put(self, row: Row, *, replacing: bool) -> None:
-        start = self._offset(row.day)
-        self.nights = self.nights[:start] + row.packed() + self.nights[start + ROW_BYTES * replacing :]
-        self.last_day = max(self.last_day, row.day)
+        if row.day > self.last_day:
+            self.nights, self.last_day = self.nights + row.packed(), row.day
+        else:
+            start = self._offset(row.day)
+            self.nights = self.nights[:start] + row.packed() + self.nights[start + ROW_BYTES * replacing :]
 
     def _newest(self, today: float) -> int:
         return max((day for day in self.days() if day <= today + 1), default=0)

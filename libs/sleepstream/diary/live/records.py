@@ -5,7 +5,7 @@ Building, checking and then encoding two events for each entry would take a fift
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import repeat
 from typing import Any
 
@@ -24,7 +24,6 @@ from sleepstream.handling import Output
 _encode = msgspec.json.Encoder().encode
 _PREDICTIONS, _RECOMMENDATIONS = DiaryPrediction.topic, DiaryRecommendation.topic
 _ADVICE = TypeAdapter(list[Advice])
-_CACHED_REASONS = 16_384  # Their effects are rounded, so few differ.
 # Qualities and probabilities alike lie within this far of zero.
 _MAX_STEPS = 2 * STEPS_PER_POINT
 
@@ -81,7 +80,7 @@ def records(block: ResultBlock, model: Model) -> Iterator[list[Output]]:
         estimate=_qualities(block.qualities[:, 0]),
         forecast=_qualities(block.qualities[:, 1]),
         next_forecast=_qualities(block.qualities[:, 2]),
-        reasons=block.reasons.worded(_reason),
+        reasons=[msgspec.Raw(b"[%b]" % b",".join(each)) for each in block.reasons.worded(_cause, _effect)],
         flags=block.flags,
     )
     recommendations = _values(
@@ -103,9 +102,13 @@ def records(block: ResultBlock, model: Model) -> Iterator[list[Output]]:
         yield found
 
 
-@lru_cache(_CACHED_REASONS)
-def _reason(field: str, days_ago: int, effect: float) -> msgspec.Raw:
-    return msgspec.Raw(_encode(Contribution(field, days_ago, effect)))
+def _cause(field: str, days_ago: int) -> bytes:
+    """A `Contribution` up to the number of its effect."""
+    return _encode(Contribution(field, days_ago, 0)).removesuffix(b"0}")
+
+
+def _effect(points: float) -> bytes:
+    return _encode(points) + b"}"
 
 
 def _values(kind: type[Event], **columns: Iterable[object]) -> list[bytes]:

@@ -1,7 +1,7 @@
 """What a model makes of a block of nights, rounded and worded, as columns for events and for tables."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self, TypeVar
+from typing import AnyStr, NamedTuple, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ _MEASURE_COLUMNS = [COLUMN[field] for field in MEASURES]
 STEPS_PER_POINT = 10**DIGITS
 _MIN_EFFECT_STEPS = 5
 
-T = TypeVar("T")
-
 
 class Reasons(NamedTuple):
     """The contributions that moved each estimate most, as [snapshot, rank]."""
@@ -49,16 +47,19 @@ class Reasons(NamedTuple):
             sizes[rows, sizes.argmax(1, places)] = -1
         return cls(fields, ranks.T, effects[rows, ranks].T.astype(int))
 
-    def worded(self, word: Callable[[str, int, float], T]) -> list[list[T]]:
-        """For each snapshot, `word(field, days_ago, effect)` of those that are large enough to matter."""
-        span = (WINDOW_DAYS + 1) * len(self.fields)
-        distinct, index = np.unique(self.effects * span + self.places, return_inverse=True)
-        effects, places = np.divmod(distinct, span)
-        days_ago, fields = np.divmod(places, len(self.fields))
-        names = map(self.fields.__getitem__, fields.tolist())
-        words = np.fromiter(map(word, names, days_ago.tolist(), (effects / STEPS_PER_POINT).tolist()), object)
+    def worded(self, cause: Callable[[str, int], AnyStr], effect: Callable[[float], AnyStr]) -> list[list[AnyStr]]:
+        """For each snapshot, `cause(field, days_ago) + effect(points)` of those that are large enough to matter."""
+        causes = _once_each(
+            self.places, lambda place: cause(self.fields[place % len(self.fields)], place // len(self.fields))
+        )
+        words = causes + _once_each(self.effects, lambda steps: effect(steps / STEPS_PER_POINT))
         counts = (np.abs(self.effects) >= _MIN_EFFECT_STEPS).sum(1).tolist()
-        return [each[:count] for each, count in zip(words[index].tolist(), counts, strict=True)]
+        return [each[:count] for each, count in zip(words.tolist(), counts, strict=True)]
+
+
+def _once_each(numbers: Array, word: Callable[[int], object]) -> Array:
+    distinct, index = np.unique(numbers, return_inverse=True)
+    return np.fromiter(map(word, distinct.tolist()), object)[index]
 
 
 class ResultBlock(NamedTuple):

@@ -19,7 +19,6 @@ LENGTH_WORDS = r"\b(how long|duration|dur|length|latency|minutes|mins?|hours|hrs
 COUNT_WORDS = r"\b(how many|number|num|count|records|episodes|sessions|periods|bouts|times|frequency|n)\b"
 _TELLING_NIGHTS = 3
 _MANY_NIGHTS = 30
-_SAMPLE_NIGHTS = 1000
 _MOST_TYPICAL_NIGHT_MIN = 14 * 60
 # Past these, a typical answer is in another unit, or answers another question.
 _MOST_TYPICAL = {"sol_min": 6 * 60, "waso_min": 8 * 60, "nap_min": 8 * 60, "awakenings": 40}
@@ -79,7 +78,7 @@ def _are_lengths(table: Table, numbers: "pd.Series[float]") -> bool:
 
 
 def check_nights(table: Table, entries: Sequence[DiaryEntry]) -> None:
-    sample = [entry for entry in entries[:: 1 + len(entries) // _SAMPLE_NIGHTS] if not entry.deleted]
+    sample = [entry for entry in entries if not entry.deleted]
     if len(sample) < _TELLING_NIGHTS:
         return
     nights = derive_nights(sample)
