@@ -56,7 +56,7 @@ class _Relay(BaseHTTPRequestHandler):
                 entries.append(rolled_up if slash and "delimiter" in asked else _FOREIGN.format(key))
         return "".join(entries).encode()
 
-    do_GET = do_PUT = do_POST = do_DELETE = relay
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
 
     def log_message(self, *_):
         pass

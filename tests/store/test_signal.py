@@ -264,14 +264,19 @@ def test_signal_is_erased_and_swept_without_bulk_delete_and_beside_odd_keys(url,
         assert files(engine) == [writing.name_of(("kept", 2, 2))]
 
 
-@pytest.mark.parametrize("url", ["bucket"], indirect=True)
-def test_bucket_that_keeps_versions_gets_no_signal_and_reports_no_erasure(url, minio, tmp_path):
-    def ask_minio(path, body=""):
+@pytest.fixture
+def ask_minio(minio):
+    def ask(path, body=""):
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", f"tester:{SECRET}"]
         digest = f"x-amz-content-sha256: {hashlib.sha256(body.encode()).hexdigest()}"
         command = [program("curl"), "--fail", "--silent", *signing, "-H", digest, "-X", "PUT", "-d", body]
         subprocess.run([*command, f"{minio}/{path}"], check=True)
 
+    return ask
+
+
+@pytest.mark.parametrize("url", ["bucket"], indirect=True)
+def test_bucket_that_keeps_versions_gets_no_signal_and_reports_no_erasure(url, ask_minio, tmp_path):
     ask_minio("versioned")
     engine = open_database(Settings(home=tmp_path, signal_url="s3://versioned/signal"))
     store(engine, [chunk("night")])
@@ -283,6 +288,23 @@ def test_bucket_that_keeps_versions_gets_no_signal_and_reports_no_erasure(url, m
     ask_minio("versioned?versioning=", "<VersioningConfiguration><Status>Suspended</Status></VersioningConfiguration>")
     upkeep.purge(engine)
     assert files(engine) == []
+
+
+@pytest.mark.parametrize("url", ["bucket"], indirect=True)
+def test_file_from_a_time_of_versioning_is_not_taken_for_erased_once_that_is_suspended(url, ask_minio, tmp_path):
+    ask_minio("suspended")
+    engine = open_database(Settings(home=tmp_path, signal_url="s3://suspended/signal"))
+    store(engine, [chunk("night")])
+    place, (name,) = configured(engine), files(engine)
+    for status in ("Enabled", "Suspended"):
+        ask_minio(
+            "suspended?versioning=", f"<VersioningConfiguration><Status>{status}</Status></VersioningConfiguration>"
+        )
+        if status == "Enabled":  # As a release that did not check would have written it.
+            place.put(name, place.get(name))
+    with pytest.raises(UnavailableError, match="versioning"):
+        store(engine, [Erasure(kind="recording", subject="night")])
+    assert files(engine) == [name]
 
 
 def test_recorder_is_not_ready_until_it_can_write_to_the_signals_folder(start_service, tmp_path):

@@ -159,7 +159,7 @@ def _objects(cells: "pd.Series[Any]") -> NDArray[np.object_]:
     if cells.dtype == object:
         return cells.where(cells.notna(), None).to_numpy()
     places, distinct = cells.factorize()
-    return np.array([*distinct.tolist(), None], object)[places]
+    return np.array([*distinct.tolist(), None], object).take(places)
 
 
 def listing(texts: Collection[Any], most: int = 5) -> str:

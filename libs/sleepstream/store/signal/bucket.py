@@ -29,6 +29,11 @@ _CREDENTIALS = (
 _PATIENCE = timedelta(seconds=10)
 _DELETES_AT_ONCE = 16
 _PROBE = "write-check"
+_NO_VERSION = None, "null"
+_VERSIONING = (
+    "The signal's bucket has or had versioning, so erased signal would live on in it. "
+    "Copy its files to a bucket that never had versioning, use that one, and delete this one."
+)
 
 
 class Bucket:
@@ -45,15 +50,7 @@ class Bucket:
             )
 
     def check(self) -> None:
-        """By trying, since reading the bucket's settings takes a further permission, and differs between makers."""
-        with _reporting():
-            version = self._store.put(_PROBE, b"", use_multipart=False)["version"]
-            self._delete(_PROBE)
-            if version not in (None, "null") and self._keeps(_PROBE, str(version)):
-                raise UnavailableError(
-                    "The signal's bucket has versioning, so erased signal would live on in it. "
-                    "Copy its files to a bucket that never had versioning, use that one, and delete this one."
-                )
+        self._names_versions()
 
     def put(self, name: str, content: bytes) -> None:
         with _reporting():
@@ -65,8 +62,11 @@ class Bucket:
         return None
 
     def delete(self, names: Sequence[str]) -> None:
-        self.check()
+        names_versions = self._names_versions()
         with _reporting(), ThreadPoolExecutor(_DELETES_AT_ONCE) as threads:
+            # Versioning that was suspended still keeps the files from before.
+            if not names_versions and any(threads.map(self._has_version, names)):
+                raise UnavailableError(_VERSIONING)
             list(threads.map(self._delete, names))
 
     def listed(self, folder: str = "") -> Iterator[Listing]:
@@ -86,6 +86,23 @@ class Bucket:
             # It is at the top, as `/a` and `../a` are, and those sort before all of ours.
             return [self._store.list(offset="0", chunk_size=PAGE)]
         return (self._store.list(name, chunk_size=PAGE) for name in folders if re.fullmatch(OUR_FOLDER, name))
+
+    def _names_versions(self) -> bool:
+        """Whether a new file gets a version. If that version outlives the file, the bucket is refused.
+
+        By trying, since reading the bucket's settings takes a further permission, and differs between makers.
+        """
+        with _reporting():
+            version = self._store.put(_PROBE, b"", use_multipart=False)["version"]
+            self._delete(_PROBE)
+            if version not in _NO_VERSION and self._keeps(_PROBE, str(version)):
+                raise UnavailableError(_VERSIONING)
+        return version not in _NO_VERSION
+
+    def _has_version(self, name: str) -> bool:
+        with suppress(FileNotFoundError):
+            return self._store.head(name)["version"] not in _NO_VERSION
+        return False
 
     def _delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
