@@ -29,7 +29,7 @@ x-database: &database
 
 x-sleepstream: &sleepstream
   <<: *container
-  image: sleepstream:0.2.0
+  image: sleepstream:0.3.0
   pull_policy: never
   init: true
   read_only: true

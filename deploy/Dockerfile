@@ -1,4 +1,4 @@
-# One image for every service. Build it from the repository's root: docker build -f deploy/Dockerfile -t sleepstream:0.2.0 .
+# One image for every service. Build it from the repository's root: docker build -f deploy/Dockerfile -t sleepstream:0.3.0 .
 FROM python:3.11-bookworm AS build
 WORKDIR /source
 # The CPU build of PyTorch is a tenth of the size. Where its index is out of reach, leave this empty to get PyPI's.

@@ -1,7 +1,7 @@
 asyncapi: 3.0.0
 info:
   title: sleepstream
-  version: 0.2.0
+  version: 0.3.0
   description: 'Values are JSON in UTF-8, one event a record. A chunk of samples may also be its JSON without `samples`, a
     zero byte,
 

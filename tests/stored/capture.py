@@ -26,6 +26,7 @@ from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.platform import Erasure, ModelPublished
 from sleepstream.events.psg import PsgLabels
 from sleepstream.events.topics import TOPICS
+from sleepstream.events.wearables import WearableNight
 from sleepstream.local.children import free_port, stop_all
 from sleepstream.local.platform import running
 from sleepstream.local.status import measure
@@ -52,18 +53,30 @@ items = ["long_time_in_bed", "up_when_awake", "bed_when_sleepy", "one_rising_tim
 """
 
 
-def poor_sleeper(now):
-    """Gets summaries, proposed windows, a trial's decisions, and a safety alert."""
+def poor_sleeper(now, user_id, nights):
+    """Gets summaries, proposed windows and a trial's decisions."""
     night = {"lights_out": "23:00", "out_of_bed": "08:00", "final_wake": "07:30", "sol_min": 60, "waso_min": 90}
-    for age in range(20, -1, -1):
+    for age in reversed(range(nights)):
         date = now.date() - dt.timedelta(age)
-        yield DiaryEntry(user_id="patient", date=date, quality=-1, caffeine=True, exercise=False, **night)
-    yield JourneyEvent(user_id="patient", timestamp=now, type="phq9_item9", value=1)
+        yield DiaryEntry(user_id=user_id, date=date, quality=-1, caffeine=True, exercise=False, **night)
+
+
+def forgetful(now):
+    """Where they live it is between 11 and 12, and they have not yet reported last night, so they get a reminder."""
+    hours = (11 - now.hour + 12) % 24 - 12
+    yesterday = (now + dt.timedelta(hours=hours - 24)).date()
+    return DiaryEntry(user_id="forgetful", date=yesterday, timezone=f"Etc/GMT{-hours:+}", quality=0)
 
 
 def simulated_input():
     now = dt.datetime.now(dt.UTC)
-    yield from poor_sleeper(now)
+    yield from poor_sleeper(now, "patient", 21)
+    yield from poor_sleeper(now, "newcomer", 3)
+    yield forgetful(now)
+    yield WearableNight(
+        user_id="patient", source="oura", date=now.date(), sleep_onset=now - dt.timedelta(hours=7), final_wake=now
+    )
+    yield JourneyEvent(user_id="patient", timestamp=now, type="isi", value=19)
     # A long journey is stored in parts.
     for hours in range(150, 0, -1):
         yield JourneyEvent(user_id="busy", timestamp=now - dt.timedelta(hours=hours), type="login")
@@ -112,12 +125,21 @@ def capture(home, folder):
             ahead = JourneyEvent(user_id="ahead", timestamp="2190-01-01T00:00:00Z", type="login")
             unknown = PsgLabels(recording_id="never-started", labels=[{"epoch": 0, "stage": "W"}])
             kafka.publish([*models(), Erasure(kind="user", subject="erased"), ahead, unknown])
-            gateway.set_consent("patient", "habits", consent=True)
+            for user_id in ("patient", "newcomer"):
+                gateway.set_consent(user_id, "habits", consent=True)
             gateway.publish(simulated_input())
+            eventually(lambda: next(gateway.window_proposals("patient"), None))
             gateway.set_sleep_window("patient", NewSleepWindow(minutes=390, rise_time="07:30", screen={"found": []}))
+            positive = JourneyEvent(user_id="patient", timestamp=dt.datetime.now(dt.UTC), type="phq9_item9", value=1)
+            gateway.publish([positive])
             gateway.advice_items("patient", {"exercise": False})
             alert = eventually(lambda: next((a for a in gateway.alerts() if a.user_id == "quiet"), None))
             gateway.act(alert.alert_id, AlertAction(action="note", note="Called."))
+            gateway.add_note("patient", "Works shifts.")
+            eventually(lambda: next(gateway.reminders("forgetful"), None))
+            gateway.end_enrolment("forgetful", "default")
+            gateway.enrol("forgetful", "default")
+            eventually(lambda: read_all(settings, "enrolment-changes"))
             eventually(lambda: not any(service.lag for service in measure(platform.settings)))
         stop_all(platform.services.values())
         records = {
