@@ -1,7 +1,10 @@
 """State on disk: the same as in memory, and never trusted over the changelog."""
 
+import math
 import os
+import random
 import shutil
+import struct
 import tempfile
 import time
 from contextlib import closing
@@ -111,3 +114,12 @@ def test_restart_reads_only_the_tail_and_a_damaged_or_stale_folder_is_rebuilt(se
     old_copy.rename(folder)
     counter()
     assert [score.module for score in take(client, DropoutScore, 8)[4:]] == [1, 2, 1, 3]
+
+
+def test_cache_does_not_fill_up_with_old_copies_of_a_small_state(tmp_path):
+    cache_bytes, chance = 8 * 2**20 + 1, random.Random(0)  # Folders share a cache of one size, so this has its own.
+    with closing(StateFolder(tmp_path, 0, cache_bytes=cache_bytes)) as folder:
+        for _ in range(3000):
+            folder.get(str(chance.randrange(50)))
+            folder.write({str(chance.randrange(50)): struct.pack("<d", math.inf) + chance.randbytes(20_000)}, None)
+        assert 0 < state_folder._shared_cache(cache_bytes).get_usage() < cache_bytes / 2

@@ -142,6 +142,8 @@ class StateFolder:
         options.set_max_manifest_file_size(1)
         self._db = Rdict(str(self.path / "rocksdb"), options)
         self._db.set_options(dict.fromkeys(("ttl", "periodic_compaction_seconds"), str(_PURGE_AFTER_S)))
+        # Or the cache would slowly fill with blocks of files that are gone, however few users there are.
+        self._db.set_options({"uncache_aggressiveness": "300"})
 
     def _start_afresh(self) -> None:
         shutil.rmtree(self.path / "rocksdb", ignore_errors=True)
