@@ -19,7 +19,7 @@ from sleepstream.local.children import stop_all
 from sleepstream.streaming.publisher import Publisher, as_records
 from tests.support import eventually, partition_for
 
-SIZES = (100_000, 1_000_000, 2_000_000)
+SIZES = (100_000, 1_000_000)
 _EVENTS = 15_000
 _IDLE_PERCENT = 20
 _PART = "\x1f"

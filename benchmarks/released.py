@@ -1,5 +1,6 @@
 """The last release, taken from git history and run on this environment's libraries, as a baseline."""
 
+import compileall
 import subprocess
 import sys
 from functools import cache
@@ -25,6 +26,7 @@ def python():
         subprocess.run(["tar", "-x", "-C", FOLDER], input=archive, check=True)
         # Or the `tests` package that a dependency installs would be found first.
         (FOLDER / "tests" / "__init__.py").touch()
+        compileall.compile_dir(FOLDER, quiet=1)
     return ["env", f"PYTHONPATH={FOLDER}/libs:{FOLDER}/services:{FOLDER}", sys.executable, "-P"]
 
 

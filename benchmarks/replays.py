@@ -20,22 +20,26 @@ def write_events(events, path):
     write_csv(pd.DataFrame(event.model_dump(mode="json", exclude=set(Event.model_fields)) for event in events), path)
 
 
-def compare(*arguments):
-    """The best of some rounds, taken in turn."""
-    programs = {"sleepstream": SLEEPSTREAM, "released": [*released.python(), "-m", "sleepstream"]}
+def compare(ours, theirs=None):
+    """The best of some rounds, taken in turn. `theirs` are the last release's arguments, if they differ."""
+    runs = {"sleepstream": (ours, SLEEPSTREAM), "released": (theirs or ours, [*released.python(), "-m", "sleepstream"])}
     rounds = [
-        {name: timed_command(*arguments, program=each) for name, each in programs.items()} for _ in range(_ROUNDS)
+        {name: timed_command(*arguments, program=program) for name, (arguments, program) in runs.items()}
+        for _ in range(_ROUNDS)
     ]
-    return {name: min(found[name]["seconds"] for found in rounds) for name in programs}
+    return {name: min(found[name]["seconds"] for found in rounds) for name in runs}
 
 
 def run() -> dict:
     with tempfile.TemporaryDirectory() as folder:
-        events, diary, model, out = (Path(folder, name) for name in ("events.csv", "diary.csv", "model", "out.csv"))
+        events, diary, new, old, out = (Path(folder, name) for name in ("e.csv", "d.csv", "new", "old", "out.csv"))
         write_events(workloads.journeys().events, events)
         write_csv(entry_table(workloads.diaries().events), diary)
-        model.write_bytes(MODELS.decode(released.model("diary").read_bytes()).payload)
+        new.write_bytes(workloads.diaries().models[0].payload)
+        old.write_bytes(MODELS.decode(released.model("diary").read_bytes()).payload)
+        with_new, with_old = (["diary", "predict", diary, "--model", model, "--out", out] for model in (new, old))
         return {
-            "dropout replay": compare("dropout", "replay", events, "--out", out),
-            "diary predict": compare("diary", "predict", diary, "--model", model, "--out", out),
+            "`dropout replay`": compare(["dropout", "replay", events, "--out", out]),
+            "`diary predict`": compare(with_new, with_old),
+            f"`diary predict` with the network that {released.VERSION} trained": compare(with_old),
         }

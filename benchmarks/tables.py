@@ -60,7 +60,7 @@ def _streams(streams):
 def _replays(replays):
     for name, found in replays.items():
         ours, before = found["sleepstream"], found["released"]
-        yield f"`{name}`, the whole command", f"{ours:.1f} s", "", "", f"{before / ours:.2f}x its {before:.1f} s"
+        yield f"{name}, the whole command", f"{ours:.1f} s", "", "", f"{before / ours:.2f}x its {before:.1f} s"
 
 
 def _scoring(scoring):
