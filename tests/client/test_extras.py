@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -30,3 +31,8 @@ def test_a_command_names_the_extra_that_it_needs(command, extra):
 
 def test_an_export_can_be_written():
     assert without_extras("from sleepstream.files.output import replacing").returncode == 0
+
+
+def test_the_version_is_shown():
+    result = without_extras("from sleepstream.cli import main; main()", "--version")
+    assert (result.returncode, result.stdout) == (0, f"sleepstream {version('sleepstream')}\n")

@@ -2,6 +2,8 @@
 
 import atexit
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -73,8 +75,19 @@ _EXTRAS = {
 }
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"sleepstream {version('sleepstream')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _account_for_files(context: typer.Context) -> None:
+def _account_for_files(
+    context: typer.Context,
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     context.with_resource(commanding(""))
     read = context.with_resource(accounts())
     context.call_on_close(lambda: typer.echo(text, err=True) if (text := summary(read)) else None)
