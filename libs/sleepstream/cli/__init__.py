@@ -28,7 +28,7 @@ from sleepstream.cli import (
     trial,
     users,
 )
-from sleepstream.collector import collect_seldom
+from sleepstream.collector import collect_seldom, skip_last_collection
 from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.files.account import accounts, summary
 
@@ -95,7 +95,7 @@ def _account_for_files(
 
 def main() -> None:
     collect_seldom()
-    atexit.register(collect_seldom)  # Or Python would walk all objects once more on its way out.
+    atexit.register(skip_last_collection)
     try:
         app()
     except SleepstreamError as error:
