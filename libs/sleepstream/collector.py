@@ -1,7 +1,6 @@
 """Keeping the cost of memory down where a batch allocates much."""
 
 import gc
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -32,10 +31,3 @@ def collect_seldom() -> None:
     """For a whole process. What it has loaded stays to the end, and its batches make many objects without cycles."""
     gc.freeze()
     gc.set_threshold(200_000)
-
-
-def skip_last_collection() -> None:
-    """For the end of a process, where Python would walk all objects once more."""
-    # PyTorch's usual build loads Triton to train, and Triton reports whatever is left uncollected as a leak.
-    if "triton" not in sys.modules:
-        gc.freeze()

@@ -1,6 +1,5 @@
 """The `sleepstream` command. Heavy libraries are imported inside the commands that use them."""
 
-import atexit
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -28,7 +27,7 @@ from sleepstream.cli import (
     trial,
     users,
 )
-from sleepstream.collector import collect_seldom, skip_last_collection
+from sleepstream.collector import collect_seldom
 from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.files.account import accounts, summary
 
@@ -95,7 +94,6 @@ def _account_for_files(
 
 def main() -> None:
     collect_seldom()
-    atexit.register(skip_last_collection)
     try:
         app()
     except SleepstreamError as error:
