@@ -212,6 +212,7 @@ def test_backfill_gives_one_item_to_review_and_another_once_that_is_resolved():
     results = run(old, states=states, today=21)
     (item,) = results
     assert (item.rule, item.urgency, "item 9" in item.reason) == ("old_answers", 1, True)
+    assert "phq9_" in item.reason
     assert rules([team("resolved", item), event(5, "phq9_9", 1)], states=states, today=21) == ["old_answers"]
 
 

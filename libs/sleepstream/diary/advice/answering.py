@@ -151,4 +151,4 @@ def _new_score_triggers(before: Log, after: Log, name: str, programme: Programme
 
 def _as_old(trigger: Trigger) -> Trigger:
     rule = trigger.programme.safety.rules.get(trigger.rule)
-    return trigger._replace(rule="old_answers", detail=rule.reason, goes_on=True) if rule else trigger
+    return trigger._replace(rule="old_answers", detail=trigger.reason(rule), goes_on=True) if rule else trigger

@@ -13,7 +13,7 @@ from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.therapy import SafetyAlert
 from sleepstream.programme import DAY, Programme
 from sleepstream.programme.conditions import holds
-from sleepstream.programme.safety import DiaryRule, Safety
+from sleepstream.programme.safety import DiaryRule, Rule, Safety
 from sleepstream.programme.types import SAFETY_REOPENED, SAFETY_RESOLVED, type_name
 
 UNIX_DAY = dt.date(1970, 1, 1).toordinal()
@@ -32,6 +32,9 @@ class Trigger(NamedTuple):
     detail: str = ""
     goes_on: bool = False
     """It belongs to the rule's latest episode, and raises no alert unless a person has ended that."""
+
+    def reason(self, rule: Rule) -> str:
+        return f"{rule.reason}: {self.detail}" if self.detail else rule.reason
 
 
 def day_of(at: float) -> float:
@@ -116,7 +119,7 @@ def alert_for(user_id: str, care: Care, trigger: Trigger, at: float) -> SafetyAl
         programme=programme.name,
         programme_version=programme.lineage.version,
         rule=name,
-        reason=f"{rule.reason}: {trigger.detail}" if trigger.detail else rule.reason,
+        reason=trigger.reason(rule),
         urgency=rule.urgency,
         simulated=care.simulated,
     )
