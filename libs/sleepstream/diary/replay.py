@@ -66,7 +66,7 @@ def prediction_table(
         numbers = np.empty((len(MEASURES) + len(_QUALITIES), len(places)))
         texts, done = np.empty((len(places), len(_TEXTS) + len(_SOURCES)), object), np.zeros(len(places), bool)
         alerts: list[SafetyAlert] = []
-        for result in _replay(DiaryHandler(model, programmes), diary, events):
+        for result in _replay(DiaryHandler(model, programmes, weekly=False), diary, events):
             alerts += [report for report in _reports(result) if isinstance(report, SafetyAlert)]
             if isinstance(result, ResultBlock):
                 # Of two results for one night, the later holds.

@@ -26,7 +26,7 @@ from sleepstream.diary.live.rows import TAG_BYTES
 from sleepstream.diary.live.snapshots import Snapshot, Wanted
 from sleepstream.diary.live.statements import referrals_without_night, take_answers
 from sleepstream.diary.live.summaries import summary_due
-from sleepstream.diary.live.therapy import Report, act_on
+from sleepstream.diary.live.therapy import Report, act_on, apply_care
 from sleepstream.diary.model.serving import Model, published_model, withdrawn_versions
 from sleepstream.diary.plan.requests import why_ignored
 from sleepstream.errors import InputError
@@ -70,8 +70,12 @@ class DiaryHandler:
     Predictions and recommendations come ready to publish, and `records.decoded` turns them into events.
     """
 
-    def __init__(self, model: Model | None = None, programmes: Programmes | None = None) -> None:
+    def __init__(
+        self, model: Model | None = None, programmes: Programmes | None = None, *, weekly: bool = True
+    ) -> None:
+        """Without `weekly`, it makes no summaries."""
         keep_freed_memory()
+        self._weekly = weekly
         self.use_programmes(programmes or Programmes.load())
         self.findings = Findings()
         self.use(model or published_model(None))
@@ -140,7 +144,8 @@ class DiaryHandler:
 
     def _results(self, states: States, snapshots: Sequence[Snapshot]) -> list[ResultBlock]:
         blocks = (snapshots[start : start + BLOCK] for start in range(0, len(snapshots), BLOCK))
-        return [ResultBlock.of(self.model, self.findings, self.programmes, states, block) for block in blocks]
+        care = partial(apply_care, self.programmes, states, weekly=self._weekly)
+        return [ResultBlock.of(self.model, self.findings, block, care) for block in blocks]
 
     def _take_entry(
         self, states: States, entry: DiaryEntry, packed: PackedNight, at: float, placing: _Placing

@@ -10,11 +10,9 @@ from sleepstream.diary.features.questions import question_values
 from sleepstream.diary.features.windows import WINDOW_DAYS, Array, Windows
 from sleepstream.diary.live.rows import by_calendar
 from sleepstream.diary.live.snapshots import Snapshot
-from sleepstream.diary.live.therapy import CareResults, PredictedBlock, apply_care
+from sleepstream.diary.live.therapy import CareResults, PredictedBlock
 from sleepstream.diary.model.serving import Model
-from sleepstream.handling import States
 from sleepstream.nights import COLUMN, FIELDS
-from sleepstream.programme import Programmes
 from sleepstream.trial.assignment import Findings
 
 MAX_REASONS = 5
@@ -76,7 +74,11 @@ class ResultBlock(NamedTuple):
 
     @classmethod
     def of(
-        cls, model: Model, findings: Findings, programmes: Programmes, states: States, snapshots: Sequence[Snapshot]
+        cls,
+        model: Model,
+        findings: Findings,
+        snapshots: Sequence[Snapshot],
+        care: Callable[[PredictedBlock], CareResults],
     ) -> Self:
         days = np.array([snapshot.day for snapshot in snapshots])
         records = by_calendar([snapshot.rows for snapshot in snapshots], days)
@@ -96,9 +98,7 @@ class ResultBlock(NamedTuple):
             # Adding zero turns -0.0 into 0.0.
             numbers.T.reshape(len(snapshots), 3, -1).round(DIGITS) + 0.0,
             Reasons.largest(results.contributions, model.fields),
-            apply_care(
-                programmes, states, PredictedBlock(snapshots, windows, records, model, results.next_past, findings)
-            ),
+            care(PredictedBlock(snapshots, windows, records, model, results.next_past, findings)),
             [
                 (flag_names(bits) if bits else [])
                 + ["clock_change_hour"] * snapshot.unclear_time

@@ -81,7 +81,7 @@ class ActiveRule(NamedTuple):
     """The first night whose advice can have told of its latest cause."""
 
 
-def apply_care(programmes: Programmes, states: States, block: PredictedBlock) -> CareResults:
+def apply_care(programmes: Programmes, states: States, block: PredictedBlock, *, weekly: bool) -> CareResults:
     """Run each programme's safety rules, then its plans, advice and summaries, which may depend on those."""
     found = CareResults([None] * len(block.snapshots), {})
     for name, places in _by_programme(block.snapshots):
@@ -106,8 +106,8 @@ def apply_care(programmes: Programmes, states: States, block: PredictedBlock) ->
                     snapshot.wanted = "advice"
         found.reports.update({places[user]: each for user, each in reports.items()})
         _advise(programme, states, block, places, assessment, holding, found)
-        for user, weekly in summarise(states, programme, snapshots, values):
-            found.reports.setdefault(places[user], []).extend(weekly)
+        for user, summaries in summarise(states, programme, snapshots, values) if weekly else ():
+            found.reports.setdefault(places[user], []).extend(summaries)
     return found
 
 
