@@ -23,6 +23,8 @@ GRANT_DELAY_S = 600.0
 _UPDATE_STEP = 0.1  # A smaller change of risk is no news to the team.
 _OWED_S = 3 * DAY
 _BACKLOG_REVIEWS = 2
+# Until this share of the peers who will stay is back, a silence may be the programme's timetable.
+_MOST_STAYERS = 0.75
 
 
 class Grants(msgspec.Struct, frozen=True):
@@ -213,7 +215,7 @@ class Alerter:
             return False
         # A dropout's risk is 1 by definition, so it is the model's own that must stand out.
         stands_out = review.model == INACTIVITY_RULE or (own.risk >= raise_at and bool(review.reasons))
-        return self._policy.threshold is not None or (own.wait_counts == 1 and stands_out)
+        return self._policy.threshold is not None or (own.stayers_back >= _MOST_STAYERS and stands_out)
 
     def _is_backlog(self, state: AlertState, review: Review) -> bool:
         return review.clock.between(state.backlog_since, review.now) < _BACKLOG_REVIEWS * self._programme.review_s

@@ -18,6 +18,7 @@ from sleepstream.dropout.upgrades import upgrade_fit
 
 ENOUGH_OF_EACH_OUTCOME = 50
 # The precisions of the weights' priors. A higher one takes more evidence to move its weight.
+_STEEP_PRECISION = 0.3
 _TIMING_PRECISION = 1.5
 _STAGE_PRECISION = 8.0
 _RANK_PRECISION = 70.0
@@ -167,7 +168,10 @@ class Fit:
         regression = self._regression = NewtonClassifier(_RANK_PRECISION, _HALF_LIFE_EXAMPLES)
         regression.add_features([*range(sum(inputs.term_counts(programme))), *self.columns.names])
         waiting, at_module, _ = inputs.split_weights(regression.prior, programme)
-        waiting[:] = _TIMING_PRECISION
+        silence, wait, wait_by_stage, intercepts = inputs.split_waiting(waiting, programme)
+        # Where users come daily, a few days of silence move the log odds by several units.
+        silence[:] = wait_by_stage[:] = _STEEP_PRECISION
+        wait[:], intercepts[:-1], intercepts[-1] = _TIMING_PRECISION, _TIMING_PRECISION, _STAGE_PRECISION
         at_module[:-1], at_module[-1] = _STAGE_PRECISION, _TIMING_PRECISION
         regression.weights, regression.precision = prior_weights(programme, self.columns), np.diag(regression.prior)
 

@@ -143,3 +143,8 @@ def term_counts(programme: Programme) -> tuple[int, int]:
 def split_weights(weights: Floats, programme: Programme) -> list[Floats]:
     """Three views: the weights of `waiting_terms`, of `module_terms`, and of the ranks."""
     return np.split(weights, np.cumsum(term_counts(programme)))
+
+
+def split_waiting(weights: Floats, programme: Programme) -> list[Floats]:
+    """Four views of the weights of `waiting_terms`: of silence, the wait, the wait by stage, and the intercepts."""
+    return np.split(weights, np.cumsum([SILENCE_STEPS, WAITING_STEPS, stages(programme)]))

@@ -17,16 +17,19 @@ from sleepstream.errors import InputError
 from sleepstream.files.output import replacing
 from sleepstream.files.text import read_text
 from sleepstream.programme import Programme
+from sleepstream.programme.types import EventType
 
 INACTIVITY_RULE = "inactivity-rule"
 # Before anything is learnt: half of those who start do not finish, and the odds grow with each fifth of the silence.
 _PRIOR_DROPOUT = 0.5
 _PRIOR_SILENCE = (0.0, 0.3, 0.8, 1.0, 1.0)
-_PRIOR_RANKS = {"last_module_days": 0.1, "modules_skipped": 0.1, "contact_days": -0.1}
+_PRIOR_RANKS = {"last_module_days": 0.1, "modules_skipped": 0.1, "contact_days": -0.1, "days_since_contact_sum": 0.1}
+# Users who do more, and did it lately, stay. Their series share this weight, as they mostly say the same.
+_PRIOR_ACTIVITY, _FEWEST_SHARING = {"count": -0.3, "days_since": 0.3}, 8
 # How much of a user's excess risk at the next module lasts to later ones.
 _PERSISTENCE = 0.8
-# A wait counts in full once this share is back, of the peers who can be expected to stay.
-_MOST_PEERS = 0.75
+# Whoever comes back from a long silence is still likelier than others to leave at a later module.
+_LASTING_SHARE_OF_TIMING = 0.5
 # Made-up users, which steady the rates of all modules together and of each one.
 _SHARED_PRIOR_USERS, _MODULE_PRIOR_USERS = 20, 10
 
@@ -90,8 +93,8 @@ class Prediction(msgspec.Struct, gc=False):
     """The chance of never finishing."""
     usual: float
     """The same for peers who have just completed that module."""
-    wait_counts: float
-    """From 0 while peers are all waiting too, to 1 once most of those who will stay are back."""
+    stayers_back: float
+    """The share who are back, of the peers who fell silent at the same point and can be expected to stay."""
     reasons: list[str]
 
 
@@ -136,16 +139,17 @@ class Predictor:
         effect, at_module = effects.sum(axis=1), features["at_module"] > 0
         usual, finishing = self._rates[:, np.minimum(features["module"], programme.modules - 1).astype(np.intp)]
 
-        # A silence is over for whoever reaches the next module, so only this part of the log odds lasts beyond it.
-        lasting = np.where(at_module, self._module_weights[stage] + self._module_weights[-1], logit(usual)) + effect
+        own_logits = np.where(at_module, self._module_weights[stage] + self._module_weights[-1], logit(usual)) + effect
         waiting = inputs.waiting_terms(features, programme) * self._waiting_weights
-        logits = np.where(at_module, lasting, inputs.waiting_offset(usual, effect) + waiting.sum(axis=1))
-        wait_counts = np.minimum(1, np.array(peers_back) / (1 - usual + 1e-9) / _MOST_PEERS)
-        leaving = sigmoid(logits - (1 - wait_counts) * np.maximum(logits - lasting, 0))
-        excess = sigmoid(lasting) / usual
+        timing = np.where(at_module, 0, inputs.waiting_offset(usual, effect) + waiting.sum(axis=1) - own_logits)
+        # Being absent says little until nearly all who will stay are back.
+        stayers_back = np.minimum(1, np.array(peers_back) / (1 - usual + 1e-9))
+        timing *= stayers_back**2
+        leaving = sigmoid(own_logits + timing)
+        excess = sigmoid(own_logits + _LASTING_SHARE_OF_TIMING * np.maximum(timing, 0)) / usual
         risk = 1 - (1 - leaving) * finishing ** (excess**_PERSISTENCE)
 
-        figures = np.array([leaving, risk, 1 - (1 - usual) * finishing, wait_counts]).round(6).tolist()
+        figures = np.array([leaving, risk, 1 - (1 - usual) * finishing, stayers_back]).round(6).tolist()
         reasons: list[list[str]] = [[]] * len(rows)
         if explain:  # A reason must hold both among all users and among recent peers.
             reasons = self._explainer.reasons(features, np.where(own * ranks > 0, ranks, 0), effects, waiting)
@@ -159,7 +163,10 @@ def prior_weights(programme: Programme, columns: Columns) -> Floats:
     leaving = _prior_leaving(programme.modules)
     waiting[: inputs.SILENCE_STEPS] = _PRIOR_SILENCE
     at_module[-1] = np.log(leaving / (1 - leaving))
-    ranks[:] = [_PRIOR_RANKS.get(name, 0) for name in columns.names]
+    own = [name for name in columns.series if programme.types.get(name.partition("[")[0], EventType()).actor == "user"]
+    share = 1 / max(len(own), _FEWEST_SHARING)
+    activity = {f"{name}.{figure}": share * weight for name in own for figure, weight in _PRIOR_ACTIVITY.items()}
+    ranks[:] = [_PRIOR_RANKS.get(name) or activity.get(name, 0) for name in columns.names]
     return weights
 
 
