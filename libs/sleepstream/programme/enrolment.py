@@ -38,10 +38,14 @@ class Enrolments(msgspec.Struct, array_like=True, frozen=True, gc=False):
     def under(self, programmes: Programmes) -> Self:
         """With the programmes' current names."""
         name = programmes.current_name
-        if not self.ended and all(name(each) == each for each in self.active):
+        if not self.ended and tuple(map(name, self.active)) == self.active:
             return self
         ended = {name(each): moved_to and name(moved_to) for each, moved_to in self.ended.items()}
         return type(self)(tuple(dict.fromkeys(map(name, self.active))), ended, self.changed_at)
+
+    def is_sole(self, name: str | None) -> bool:
+        """Whether the user is in one programme alone, which is the one named if any. Most events need no more."""
+        return len(self.active) == 1 and (name is None or name == self.active[0])
 
     def following(self, name: str) -> str:
         """The programme that has taken the user over from this one, or else the same."""
@@ -57,11 +61,13 @@ class Enrolments(msgspec.Struct, array_like=True, frozen=True, gc=False):
         `sender` holds the programmes of a key that is limited to some. A diary entry or a safety answer is never
         refused for the programme that it names.
         """
-        if len(self.active) == 1 and event.programme in (None, self.active[0]):
+        if self.is_sole(event.programme):
             return self.active
         if type(event) is DiaryEntry and event.deleted and self.own:
             return self.own
         own = self.own or tuple(sender or [programmes.default_at(at).name])
+        if event.programme is None and not self.own:
+            return one_of(own, at, programmes)
         vital = type(event) is DiaryEntry or _may_be_safety_answer(event, own, programmes)
         if event.programme is None or (vital and not programmes.find(event.programme)):
             within = [name for name in own if not sender or name in sender]

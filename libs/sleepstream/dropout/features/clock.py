@@ -22,7 +22,7 @@ class Clock:
     """
 
     def __init__(self, programme: Programme, outages: Iterable[Span] = ()) -> None:
-        self.programme = programme
+        self.programme, self.dropout_s = programme, programme.dropout_s
         self.outages: list[Span] = []
         for start, end in sorted(outages):
             if self.outages and start <= self.outages[-1][1]:
@@ -58,7 +58,7 @@ class Clock:
         return at < self.steady_from and any(start < at < end for start, end in self.outages)
 
     def dropout_at(self, silent_since: float) -> float:
-        return self.after(silent_since, self.programme.dropout_s)
+        return self.after(silent_since, self.dropout_s)
 
     def inactive_at(self, silent_since: float) -> float:
         return self.after(silent_since, self.programme.inactivity_days * DAY)

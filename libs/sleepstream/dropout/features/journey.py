@@ -85,7 +85,7 @@ class Journey(msgspec.Struct, omit_defaults=True, gc=False):
         if self.withdrawn:
             return "withdrew"
         since = self.silent_since
-        return "active" if now < since + clock.programme.dropout_s or now < clock.dropout_at(since) else "dropped_out"
+        return "active" if now < since + clock.dropout_s or now < clock.dropout_at(since) else "dropped_out"
 
     def has_finished(self, programme: Programme) -> bool:
         edited = programme.lineage.earlier_modules
@@ -184,10 +184,12 @@ class Journey(msgspec.Struct, omit_defaults=True, gc=False):
             self.active_at = at
         day, days = int(at // DAY), self.contact_days
         place = bisect_left(days, day)
-        if place < len(days) and days[place] == day:
-            return
-        before, after = days[place - 1] if place else None, days[place] if place < len(days) else None
-        self.days_since_contact_sum += _gap_sum(before, day) + _gap_sum(day, after) - _gap_sum(before, after)
+        before = days[place - 1] if place else None
+        if place < len(days):
+            if (after := days[place]) == day:
+                return
+            self.days_since_contact_sum += _gap_sum(day, after) - _gap_sum(before, after)
+        self.days_since_contact_sum += _gap_sum(before, day)
         self.contact_day_count += 1
         days.insert(place, day)
 

@@ -86,6 +86,7 @@ class FeatureBuilder:
         self._padding = [(math.nan,) * (self._keep - filled) for filled in range(self._keep + 1)]
         self._width = _PACKED_TOTALS + self._keep
         self._packer = lru_cache(None)(lambda count: struct.Struct(f"<{count}f").pack)
+        self._aggregate_of = lru_cache(1000)(self._aggregate)
         for feature in chain.from_iterable(programme.interactions):
             if feature not in JOURNEY_FEATURES and feature.rpartition(".")[2] not in SERIES_FEATURES:
                 raise InputError(
@@ -126,7 +127,9 @@ class FeatureBuilder:
         for series in journey.series.values():
             recent, last_at = series.recent, series.last_at
             since = now - last_at if last_at >= steady_from else clock.between(last_at, now)
-            values += (series.count, series.window_count, since / DAY, series.total, *padding[len(recent)], *recent)
+            values += (series.count, series.window_count, since / DAY, series.total)
+            values += padding[len(recent)]
+            values += recent
         return tuple(journey.series), self._packer(len(values))(*values)
 
     def is_sound(self, row: Row) -> bool:
@@ -156,8 +159,8 @@ class FeatureBuilder:
             overall_mean = total / count
             mean = rolling_sum / filled
             sd = np.sqrt(np.where(present, (cells - mean) ** 2, 0).sum(0) / np.where(filled > 1, filled - 1, np.nan))
-        hows = [self._aggregate(name) for name in names]
-        summed, carried = (np.array([how == wanted for how in (*hows, "")])[slots] for wanted in ("sum", "last"))
+        hows = list(map(self._aggregate_of, names))
+        summed, carried = np.array([(how == "sum", how == "last") for how in (*hows, "")])[slots].T
         level = np.where(summed, total, np.where(carried, cells[-1], overall_mean))
         low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
 

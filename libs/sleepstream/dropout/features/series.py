@@ -37,9 +37,9 @@ class Series(msgspec.Struct, array_like=True, gc=False):
         if at > self.last_at:
             self.last_at = at
         windows, recent, support = self.windows, self.recent, self.support
-        place = bisect_left(windows, window)
-        cell = place - len(windows) + len(recent)
-        if place == len(windows) or windows[place] != window:
+        place, count = bisect_left(windows, window), len(windows)
+        cell = place - count + len(recent)
+        if place == count or windows[place] != window:
             windows.insert(place, window)
             self.window_count += 1
             if cell >= 0:

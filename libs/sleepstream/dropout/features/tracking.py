@@ -39,6 +39,8 @@ CORRECTABLE_NIGHTS = 21
 _LARGEST = 1e12
 # Twice is the same as once for these, so they need no guard against repeats.
 _MILESTONES = frozenset([ENROLLED, MODULE_COMPLETED, WITHDREW])
+# Copying it is quicker than making one.
+_HASHER = blake2b(digest_size=8)
 _EPOCH = dt.date(1970, 1, 1).toordinal()
 
 Events = Sequence[JourneyEvent | DiaryEntry]
@@ -82,6 +84,7 @@ class Tracker:
         self._clock = Clock(programme)
         self._hours = programme.window_hours
         self._keep = programme.rolling_windows
+        self._questionnaires = programme.questionnaires
         self._kinds: dict[str, Kind] = {}
 
     def kind(self, spelling: str) -> Kind:
@@ -119,15 +122,16 @@ class Tracker:
             too_old = len(journey.nights) >= CORRECTABLE_NIGHTS and day < min(journey.nights)
             counted = known is not None and too_old and self._window(at) in known.windows
             return None if counted or at <= journey.horizon else b""
-        check_value(event, self._programme)
-        kind = self._kinds.get(event.type) or self.kind(event.type)
-        fingerprint = blake2b(
-            (event.id or f"{int(at * 1e6)}\0{kind.name}\0{event.value}").encode(), digest_size=8
-        ).digest()
+        kind, value = self._kinds.get(event.type) or self.kind(event.type), event.value
+        if type(value) is str:
+            check_value(event, self._programme)
+        hasher = _HASHER.copy()
+        hasher.update((event.id or f"{int(at * 1e6)}\0{kind.name}\0{value}").encode())
+        fingerprint = hasher.digest()
         if (_mark_of_retraction(fingerprint) if event.retracted else fingerprint) in journey.fingerprints:
             return None
         if kind.name == MODULE_COMPLETED:
-            module_number(event.value, self._programme)
+            module_number(value, self._programme)
         elif at <= journey.horizon and kind.name not in _MILESTONES and _may_be_forgotten(journey, kind.name, at):
             raise InputError("over 1,000 later events of this user came first, so it cannot be told from a repeat")
         return fingerprint
@@ -223,8 +227,8 @@ class Tracker:
                 observe(journey, "other[]", at, 1, "sum")
                 return
             journey.types[name] = 0
-        if name in self._programme.questionnaires and value is not None:
-            value = self._programme.questionnaires[name].total(value)
+        if name in self._questionnaires and value is not None:
+            value = self._questionnaires[name].total(value)
         if isinstance(value, str):
             minutes = clock_minutes(value) if name in insomnia.CLOCK_TYPES else None
             value = as_number(value) if minutes is None else minutes

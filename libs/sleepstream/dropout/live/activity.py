@@ -29,9 +29,14 @@ class PartitionActivity:
         self._allowance = states.get(self._key, BacklogAllowance, "allowance") or BacklogAllowance()
         self.reminders = states.get(self._key, Reminders, "reminders") or Reminders()
         self.backfill = states.get(self._key, Backfill, "backfill") or Backfill()
-        self._has_history = False
+        self._changed: dict[str, object] = {}
+        """By part of the key."""
         self.steady_clock = self._past_clock()
         """It knows of no outage that is still going on."""
+
+    def close(self) -> None:
+        for part, value in self._changed.items():
+            self._states.put(self._key, value, part)
 
     def clock(self, now: float) -> Clock:
         if now <= self._detector.alarm_at or not self._detector.stopped(now, self._programme):
@@ -46,26 +51,24 @@ class PartitionActivity:
         detector, outages = self._detector, self._detector.outages
         if at > detector.heard_at + _OUTAGE_START_WITHIN_S or last_active_at // DAY < at // DAY:
             detector.hear(at, last_active_at, self._programme)
-            self._states.put(self._key, detector)
+            self._changed[""] = detector
             if detector.outages is not outages:
                 self.steady_clock = self._past_clock()
 
-    def note_history(self, at: float, arrived: float, *, new_user: bool) -> None:
-        self.backfill.note(at, arrived, new_user=new_user)
+    def note_history(self, at: float, arrived: float, new_user: bool) -> None:
+        self.backfill.note(at, arrived, new_user)
         if at < self.steady_clock.steady_from and self.backfill.is_large and self.steady_clock.stands_still(at):
             self._detector.fill_in(at)
-            self._states.put(self._key, self._detector)
+            self._changed[""] = self._detector
             self.steady_clock = self._past_clock()
-        if not self._has_history:  # The record is encoded when the batch ends, so once is enough.
-            self._has_history = True
-            self._states.put(self._key, self.backfill, "backfill")
+        self._changed["backfill"] = self.backfill
 
     def is_reminder(self, kind: str, journey: Journey, at: float) -> bool:
         """Count an event of an undeclared type, and say whether that type is taken for a reminder."""
         if kind in self.reminders.proven:
             return False
         self.reminders.note(kind, journey, at, self._context.tracker)
-        self._states.put(self._key, self.reminders, "reminders")
+        self._changed["reminders"] = self.reminders
         return self.reminders.includes(kind)
 
     def reminders_in_silence(self, journey: Journey) -> list[str]:
@@ -76,7 +79,7 @@ class PartitionActivity:
         )
 
     def allows_backlog_alert(self, now: float) -> bool:
-        self._states.put(self._key, self._allowance, "allowance")
+        self._changed["allowance"] = self._allowance
         return self._allowance.take(now, self._detector.usual)
 
     def regroup(self, user: User, at: float) -> None:
@@ -87,7 +90,7 @@ class PartitionActivity:
                 self._returns.note_return(user.group)
             self._returns.join(group)
             user.group = group
-            self._states.put(self._key, self._returns, "company")
+            self._changed["company"] = self._returns
 
     def peers_back(self, user: User, now: float) -> float:
         """The share who have come back, of those who fell silent with the user; 1 if the user is not silent."""

@@ -25,7 +25,7 @@ class Backfill(msgspec.Struct, gc=False):
         """It is more than a few users whose phones were offline."""
         return self.users >= _FEWEST_USERS
 
-    def note(self, at: float, arrived: float, *, new_user: bool) -> None:
+    def note(self, at: float, arrived: float, new_user: bool) -> None:
         if arrived > self.loaded_at + _LONGEST_PAUSE_S:
             self.until, self.users = at, 0
         if at > self.until:

@@ -131,6 +131,7 @@ class ProgrammeBatch:
     def close(self) -> None:
         self.finish()
         self._users.close()
+        self.activity.close()
 
     def _send(self, event: LearnerInput) -> None:
         event.programme = self._programme.name
@@ -167,7 +168,7 @@ class ProgrammeBatch:
         now, active_at, started = at if at < arrived else arrived, journey.active_at, journey.started
         is_news = arrived - at <= HISTORY_S
         if not is_news and not user.live:
-            self._note_history(user, at, arrived)
+            self._note_history(user, at, arrived, started)
         if own:
             activity.note_own_event(now, active_at)
         clock, latest = activity.clock(now), self._latest.get(user_id)
@@ -209,9 +210,9 @@ class ProgrammeBatch:
         peers_back = activity.peers_back(user, at) if awaits_score and not own else 1.0
         self._latest[user_id] = _Latest(user, at, arrived, clock, retracts, awaits_score, peers_back)
 
-    def _note_history(self, user: User, at: float, arrived: float) -> None:
+    def _note_history(self, user: User, at: float, arrived: float, started: bool) -> None:
         labels = user.labels
-        self.activity.note_history(at, arrived, new_user=not user.journey.started)
+        self.activity.note_history(at, arrived, not started)
         if at > labels.history_until:
             labels.history_until = at
         labels.history_held_until = self._end_of_grace(user, arrived)

@@ -69,6 +69,10 @@ class DropoutHandler:
 
         for event, at in batch:
             if type(event) is JourneyEvent or type(event) is DiaryEntry:
+                enrolments = enroller.of(event.user_id)
+                if enrolments.is_sole(event.programme) and (sole := batches.get(enrolments.active[0])):
+                    sole.take(event, at)
+                    continue
                 try:
                     names = enroller.admit(event, at)
                 except InputError as error:

@@ -4,9 +4,9 @@ import datetime as dt
 import html
 import math
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import TYPE_CHECKING, cast
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +21,7 @@ from sleepstream.dropout.model.risk import INACTIVITY_RULE, Model
 from sleepstream.events.base import Event
 from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
 from sleepstream.events.platform import ModelPublished, Tick
-from sleepstream.handling import Received, Rejected, States
+from sleepstream.handling import Received, Rejected, States, as_received
 from sleepstream.programme import DAY, Programme
 
 if TYPE_CHECKING:
@@ -54,14 +54,17 @@ class Replay:
     @collector_paused()
     def run(self, events: Events, *, now: float = math.inf) -> "Replay":
         """Feed events in time order. Any that is more than a day ahead of `now` is refused."""
-        received = (Received(event, min(now, seconds(event))) for event in events)
-        last_day = None
+        times = np.minimum(np.fromiter(map(seconds, events), float), now)
+        # A retraction has its original's time. Coming first, it leaves no score, example or alert step to take back.
+        order = np.lexsort(([not (type(event) is JourneyEvent and event.retracted) for event in events], times))
+        times = times[order]
+        received = as_received(map(events.__getitem__, order.tolist()), times.tolist())
+        days = range(int(times[0] // DAY), int(times[-1] // DAY) + 1) if events else range(0)
         with threadpool_limits(1):  # The matrices are small, and idle BLAS threads would spin between them.
-            for day, batch in groupby(received, lambda item: int(item.at // DAY)):
-                for midnight in range(day if last_day is None else last_day + 1, day + 1):
-                    self._begin_day(midnight * DAY)
-                last_day = day
-                self._feed(_retractions_first(list(batch)))
+            for day in days:
+                self._begin_day(day * DAY)
+                if batch := received[slice(*times.searchsorted([day * DAY, (day + 1) * DAY]))]:
+                    self._feed(batch)
         return self
 
     def module_risks(self) -> pd.DataFrame:
@@ -139,11 +142,6 @@ class Replay:
                 self.alerts.append(output)
             elif isinstance(output, Event):
                 self._for_learner.append(Received(output, self._end))
-
-
-def _retractions_first(batch: list[Received]) -> list[Received]:
-    """A retraction has its original's time. Coming first, it leaves no score, example or alert step to take back."""
-    return sorted(batch, key=lambda item: (item.at, not (type(item.event) is JourneyEvent and item.event.retracted)))
 
 
 def _tick(now: float) -> Received:

@@ -61,7 +61,7 @@ class User(msgspec.Struct, omit_defaults=True, gc=False):
 
     def next_sample(self, clock: Clock, before: float) -> float:
         """The next fixed time for a snapshot, if it is `before`, and the user is still in the programme by then."""
-        journey, period, sampled_until = self.journey, clock.programme.dropout_s, self.labels.sampled_until
+        journey, period, sampled_until = self.journey, clock.dropout_s, self.labels.sampled_until
         # Before the first module only timing is learnt, which takes fewer examples.
         spacing = period / 2 if journey.module else period
         after = (sampled_until if sampled_until > journey.newest_at else journey.newest_at) + 1e-3

@@ -70,13 +70,13 @@ class Snapshot(msgspec.Struct, array_like=True, gc=False):
     def known_at(self, journey: Journey, clock: Clock) -> float:
         if self.sent_as_left and not self.reached:
             return math.inf
-        earliest = clock.after(self.at, clock.programme.dropout_s)
+        earliest = clock.after(self.at, clock.dropout_s)
         if self.reached:
             return max(earliest, self.reached_at)
         left_at = self.abandoned_at or (
             journey.withdrew_at if journey.withdrawn else clock.dropout_at(journey.silent_since)
         )
-        return max(earliest, min(left_at, clock.after(self.at, _STALLED_PERIODS * clock.programme.dropout_s)))
+        return max(earliest, min(left_at, clock.after(self.at, _STALLED_PERIODS * clock.dropout_s)))
 
 
 class Labels(msgspec.Struct, omit_defaults=True, gc=False):
@@ -163,7 +163,7 @@ class Labels(msgspec.Struct, omit_defaults=True, gc=False):
 
     def release(self, user_id: str, journey: Journey, until: float, now: float, clock: Clock) -> list[DropoutExample]:
         """The examples whose outcome is known by `until`. One of leaving stays, to be corrected if the user returns."""
-        examples, waiting, period = [], [], clock.programme.dropout_s
+        examples, waiting, period = [], [], clock.dropout_s
         for snapshot in self.snapshots:
             held = snapshot.at + period > until or (snapshot.imported and now < self.history_held_until)
             if not held and (known_at := snapshot.known_at(journey, clock)) <= until:
@@ -204,7 +204,7 @@ class Labels(msgspec.Struct, omit_defaults=True, gc=False):
         """When there is something to send, if no further event comes."""
         if self.snapshots and self.snapshots[-1].unannounced:
             return self.snapshots[-1].at
-        due, period = math.inf, clock.programme.dropout_s
+        due, period = math.inf, clock.dropout_s
         for snapshot in self.snapshots:
             if snapshot.at + period < due:
                 known_at = snapshot.known_at(journey, clock)
