@@ -214,7 +214,7 @@ class Alerter:
         if clock.stands_still(review.now) or journey.may_have_finished(clock):
             return False
         # A dropout's risk is 1 by definition, so it is the model's own that must stand out.
-        stands_out = review.model == INACTIVITY_RULE or (own.risk >= raise_at and bool(review.reasons))
+        stands_out = review.model == INACTIVITY_RULE or (own.urgent_risk >= raise_at and bool(review.reasons))
         return self._policy.threshold is not None or (own.stayers_back >= _MOST_STAYERS and stands_out)
 
     def _is_backlog(self, state: AlertState, review: Review) -> bool:

@@ -91,8 +91,10 @@ class Prediction(msgspec.Struct, gc=False):
     """The chance of leaving before the next module."""
     risk: float
     """The chance of never finishing."""
+    urgent_risk: float
+    """The same, leaving out what the present silence says about later modules."""
     usual: float
-    """The same for peers who have just completed that module."""
+    """The risk of peers who have just completed that module."""
     stayers_back: float
     """The share who are back, of the peers who fell silent at the same point and can be expected to stay."""
     reasons: list[str]
@@ -146,10 +148,10 @@ class Predictor:
         stayers_back = np.minimum(1, np.array(peers_back) / (1 - usual + 1e-9))
         timing *= stayers_back**2
         leaving = sigmoid(own_logits + timing)
-        excess = sigmoid(own_logits + _LASTING_SHARE_OF_TIMING * np.maximum(timing, 0)) / usual
-        risk = 1 - (1 - leaving) * finishing ** (excess**_PERSISTENCE)
+        excess = sigmoid(own_logits + np.outer([_LASTING_SHARE_OF_TIMING, 0], np.maximum(timing, 0))) / usual
+        risks = 1 - (1 - leaving) * finishing ** (excess**_PERSISTENCE)
 
-        figures = np.array([leaving, risk, 1 - (1 - usual) * finishing, stayers_back]).round(6).tolist()
+        figures = np.array([leaving, *risks, 1 - (1 - usual) * finishing, stayers_back]).round(6).tolist()
         reasons: list[list[str]] = [[]] * len(rows)
         if explain:  # A reason must hold both among all users and among recent peers.
             reasons = self._explainer.reasons(features, np.where(own * ranks > 0, ranks, 0), effects, waiting)
