@@ -18,7 +18,7 @@ from tests.support import SHARED_DATA
 
 SETS = ("openplay", "oulad", "self-paced", "insomnia")
 _SELF_PACED_DAYS_BY_SEED = {1: 350, 2: 600, 3: 600}
-_INSOMNIA_SEEDS_BY_USERS = {600: range(20, 30), 3000: range(20, 23)}
+_INSOMNIA_SEEDS_BY_USERS = {600: range(20, 30), 3000: range(20, 28)}
 
 
 def beside_baseline(events: pd.DataFrame, programme: Programme, left: pd.Series | None = None) -> dict:

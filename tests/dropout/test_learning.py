@@ -2,11 +2,14 @@ import msgspec
 import numpy as np
 import pytest
 
+from sleepstream.dropout.evaluation.online import calibration
 from sleepstream.dropout.features.rows import FeatureBuilder
+from sleepstream.dropout.features.tables import dropouts
 from sleepstream.dropout.live.learning import Learner, Publication
-from sleepstream.dropout.model import health
+from sleepstream.dropout.live.replay import Replay
+from sleepstream.dropout.model import health, inputs
 from sleepstream.dropout.model.fitting import Example, Fit
-from sleepstream.dropout.model.risk import Model
+from sleepstream.dropout.model.risk import Model, prior_weights
 from sleepstream.dropout.simulate import simulate_examples
 from sleepstream.errors import InputError
 from sleepstream.events.journey import DropoutAlert, DropoutExample, ModelChoice
@@ -58,6 +61,24 @@ def test_the_demos_examples_give_a_trained_model_that_raises_alerts_at_once():
     worker = Worker(model=Publication.decode(published.payload).model)
     worker.send(*cohort(users=200), arriving=0)
     assert {alert.model for alert in only(DropoutAlert, worker.tick(1 / DAY))} == {published.version}
+
+
+def test_high_risks_in_a_silence_are_close_to_the_share_who_leave():
+    events = cohort(users=1500, seed=2)
+    bands = calibration(Replay(INSOMNIA, modules_only=False).run(events), dropouts(INSOMNIA, events)).loc["0.6":]
+    assert bands["mean_risk"].tolist() == pytest.approx(bands["dropout_rate"].tolist(), abs=0.1)
+
+
+def test_a_new_model_expects_active_users_to_stay_and_no_more_so_with_many_types():
+    def weights_of_counts(series):
+        columns = inputs.Columns(FeatureBuilder(INSOMNIA), series)
+        weights = inputs.split_weights(prior_weights(INSOMNIA, columns), INSOMNIA)[2]
+        return [weights[columns.names.index(f"{name}.count")] for name in series]
+
+    login, email = weights_of_counts(["login", "email_sent"])
+    assert login < email == 0
+    some, many = (sum(weights_of_counts([f"page_{number}" for number in range(types)])) for types in (10, 40))
+    assert some == pytest.approx(many)
 
 
 def test_a_backfill_gives_no_live_figures(backfill):
