@@ -55,12 +55,12 @@ def test_a_second_silence_gets_a_new_alert_only_after_the_cool_down():
     assert (second.status, second.alert_id != first.alert_id) == ("raised", True)
 
 
-def reviewed(settings, risks, usual=0.4, reasons=("behind the usual pace",)):
+def reviewed(settings, risks, usual=0.4, reasons=("behind the usual pace",), later=0):
     alerter, state, seen = Alerter(settings), AlertState(), []
     partition = PartitionActivity(Worker(settings).handler.default, States())
     for day, risk in enumerate(risks):
         now = time(day).timestamp()
-        journey, prediction = Journey(started_at=0, active_at=now), Prediction(risk, risk, usual, 1, [])
+        journey, prediction = Journey(started_at=0, active_at=now), Prediction(risk, risk, risk - later, usual, 1, [])
         review = Review("ada", journey, now, Clock(settings), risk, list(reasons), prediction, "v1", False)
         step = alerter.on_review(state, review, Delays(settings, Findings(), States(), []), partition)
         seen.append(step and step.status)
@@ -78,6 +78,11 @@ def test_by_default_an_alert_needs_a_risk_well_above_that_of_peers_and_a_reason(
     assert reviewed(INSOMNIA, [0.79, 0.9, 0.95], usual=0.79) == [None, None, "raised"]
     assert reviewed(INSOMNIA, [0.7, 0.8], usual=0.1) == [None, "raised"]
     assert reviewed(INSOMNIA, [0.95], reasons=[]) == [None]
+
+
+def test_what_a_silence_says_about_later_modules_raises_an_alert_only_with_a_threshold():
+    assert reviewed(INSOMNIA, [0.85, 0.95], later=0.1) == [None, "raised"]
+    assert reviewed(programme(alerts={"threshold": 0.8}), [0.85], later=0.1) == ["raised"]
 
 
 def test_after_a_backfill_a_silent_user_is_alerted_with_or_without_an_email_and_one_long_gone_is_not():
