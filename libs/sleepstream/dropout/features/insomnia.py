@@ -3,12 +3,13 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sleepstream.dropout.features.journey import EARLIER, Journey
 from sleepstream.dropout.features.series import How
 from sleepstream.events.diary import DiaryEntry
-from sleepstream.nights import derive_nights
+from sleepstream.nights import Answers, derive_nights
+from sleepstream.nights.clock import CLOCKS
 from sleepstream.programme.types import PREFERRED_ARISE, PREFERRED_BEDTIME, SLEEP_WINDOW
 
 DIARY = "diary"
@@ -45,20 +46,33 @@ DERIVED_SERIES: dict[str, How] = {
     f"{EARLIER}.modules": "last",
     f"{EARLIER}.finished": "last",
 }
+_MEASURES = "tst_min", "sol_min", "waso_min", "awakenings", "nap_min", "quality"
+_HABITS = "alcohol", "caffeine", "exercise"
+_READ_OF_NIGHTS = (*_MEASURES, *_HABITS, *CLOCKS)
 DERIVING_TYPES = frozenset([PREFERRED_ARISE, SLEEP_WINDOW, PRECIPITATING_FACTOR, NAP])
 
 
-def night_values(entry: DiaryEntry, journey: Journey) -> list[float]:
+def derived_answers(events: Sequence[object]) -> list[Answers | None]:
+    """The night of each diary entry, and None for other events. Deriving many at once is far quicker."""
+    entries = [event for event in events if type(event) is DiaryEntry]
+    if not entries:
+        return [None] * len(events)
+    whole = derive_nights(entries)
+    nights = whole._replace(answers={name: whole.answers[name] for name in _READ_OF_NIGHTS}).each()
+    return [next(nights).answers if type(event) is DiaryEntry else None for event in events]
+
+
+def night_values(entry: DiaryEntry, derived: Answers | None, journey: Journey) -> list[float]:
     """The entry's value for each of `NIGHT_SERIES`, NaN where missing."""
-    answers = defaultdict(lambda: math.nan, next(derive_nights([entry]).each()).answers)
+    answers = defaultdict(lambda: math.nan, next(derive_nights([entry]).each()).answers if derived is None else derived)
     bedtime, wake, arise = answers.get("bedtime", answers["lights_out"]), answers["final_wake"], answers["out_of_bed"]
     preferred_arise, preferred_bedtime = (_latest(journey, name) for name in CLOCK_TYPES)
     napped = math.nan if entry.naps is None and entry.nap_min is None else bool(entry.naps or entry.nap_min)
     return [
         1.0,
-        *(answers[name] for name in ("tst_min", "sol_min", "waso_min", "awakenings", "nap_min", "quality")),
+        *(answers[name] for name in _MEASURES),
         napped,
-        *(answers[name] for name in ("alcohol", "caffeine", "exercise")),
+        *(answers[name] for name in _HABITS),
         _later_by(bedtime, 0),
         arise,
         _later_by(arise, wake),

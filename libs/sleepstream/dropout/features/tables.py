@@ -3,16 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
 
+from sleepstream.dropout.features.insomnia import derived_answers
 from sleepstream.dropout.features.journey import Journey
 from sleepstream.dropout.features.rows import JOURNEY_FEATURES, SERIES_FEATURES, FeatureBuilder, Row
 from sleepstream.dropout.features.tracking import Events, Tracker, refusal, seconds
 from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
+from sleepstream.nights import Answers
 from sleepstream.programme import DAY, Programme
 from sleepstream.programme.types import ENROLLED, EventType
 
@@ -113,20 +116,20 @@ def with_iso_times(table: pd.DataFrame) -> pd.DataFrame:
 def _moments(programme: Programme, events: Events, now: float) -> Iterator[tuple[str, Journey, float, float | None]]:
     """Each user's journey after each of their timestamps, with the next one. The journey changes in place."""
     tracker = Tracker(programme)
-    by_user: dict[str, list[JourneyEvent | DiaryEntry]] = {}
-    for event in events:
-        by_user.setdefault(event.user_id, []).append(event)
+    by_user: dict[str, list[tuple[float, JourneyEvent | DiaryEntry, Answers | None]]] = {}
+    for event, derived in zip(events, derived_answers(events), strict=True):
+        by_user.setdefault(event.user_id, []).append((seconds(event), event, derived))
     for user_id, own in sorted(by_user.items()):
         journey = Journey()
-        moments = [(at, list(group)) for at, group in groupby(sorted(own, key=seconds), seconds)]
+        moments = [(at, list(group)) for at, group in groupby(sorted(own, key=itemgetter(0)), itemgetter(0))]
         for number, (at, group) in enumerate(moments, 1):
-            for event in group:
+            for _, event, derived in group:
                 try:
                     fingerprint = tracker.admit(journey, event, at, now)
                 except InputError as error:
                     raise refusal(event, str(error)) from None
                 if fingerprint is not None:
-                    tracker.apply(journey, event, at, fingerprint)
+                    tracker.apply(journey, event, at, fingerprint, derived=derived)
             if journey.started:
                 yield user_id, journey, at, moments[number][0] if number < len(moments) else None
 

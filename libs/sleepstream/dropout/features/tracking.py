@@ -15,6 +15,7 @@ from sleepstream.dropout.features.series import How, Series
 from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
+from sleepstream.nights import Answers
 from sleepstream.programme import DAY, Programme
 from sleepstream.programme.journeys import as_number, check_time, check_value, module_number
 from sleepstream.programme.types import (
@@ -137,15 +138,23 @@ class Tracker:
         return fingerprint
 
     def apply(
-        self, journey: Journey, event: JourneyEvent | DiaryEntry, at: float, fingerprint: bytes, arrived: float = 0
+        self,
+        journey: Journey,
+        event: JourneyEvent | DiaryEntry,
+        at: float,
+        fingerprint: bytes,
+        arrived: float = 0,
+        derived: Answers | None = None,
     ) -> None:
-        """Add an admitted event, or take it back. `arrived` matters only where the programme can be edited."""
+        """Add an admitted event, or take it back. `arrived` matters only where the programme can be edited.
+
+        `derived` is a diary entry's share of `derived_answers`.
+        """
         journey.events += 1
         if not isinstance(event, JourneyEvent):
             journey.newest_at = max(journey.newest_at, at)
-            self._add_night(
-                journey.earlier if journey.earlier and at + DAY <= journey.started_at else journey, event, at
-            )
+            owner = journey.earlier if journey.earlier and at + DAY <= journey.started_at else journey
+            self._add_night(owner, event, derived, at)
             return
         kind = self._kinds.get(event.type) or self.kind(event.type)
         owner = journey.earlier if journey.earlier and at < journey.started_at else journey
@@ -262,14 +271,16 @@ class Tracker:
     def _window(self, at: float) -> int:
         return int(at // 3600) // self._hours * self._hours
 
-    def _add_night(self, journey: Journey, entry: DiaryEntry, at: float) -> None:
+    def _add_night(self, journey: Journey, entry: DiaryEntry, derived: Answers | None, at: float) -> None:
         day = int(at // DAY)
         if replaced := journey.nights.get(day):
             for (name, how), value in zip(insomnia.NIGHT_SERIES.items(), replaced.unpack(), strict=False):
                 if not math.isnan(value):
                     self._unobserve(journey, name, at, value, how)
             _count_sleep(journey, replaced, -1)
-        values = [math.nan] * len(insomnia.NIGHT_SERIES) if entry.deleted else insomnia.night_values(entry, journey)
+        values = (
+            [math.nan] * len(insomnia.NIGHT_SERIES) if entry.deleted else insomnia.night_values(entry, derived, journey)
+        )
         module = max((number for number, done_at in journey.completed.items() if done_at <= at), default=0)
         night = journey.nights[day] = Night(module, struct.pack(f"<{len(values)}f", *values))
         for (name, how), value in zip(insomnia.NIGHT_SERIES.items(), night.unpack(), strict=True):

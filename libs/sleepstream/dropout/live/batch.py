@@ -22,7 +22,7 @@ from sleepstream.dropout.live.activity import PartitionActivity
 from sleepstream.dropout.live.backfill import HISTORY_S
 from sleepstream.dropout.live.context import ProgrammeContext
 from sleepstream.dropout.live.scoring import CHUNK, Job, Occasion, Scorer, Trigger
-from sleepstream.dropout.live.user import User
+from sleepstream.dropout.live.user import EarlyEntry, User
 from sleepstream.dropout.live.users import Users
 from sleepstream.dropout.model.labels import Contact, Snapshot
 from sleepstream.dropout.model.risk import Prediction
@@ -30,6 +30,7 @@ from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import DropoutAlert, JourneyEvent, LearnerInput
 from sleepstream.handling import Output, Rejected, States, next_revision
+from sleepstream.nights import Answers
 from sleepstream.programme import DAY
 from sleepstream.programme.types import ALERT_TYPES
 
@@ -67,18 +68,18 @@ class ProgrammeBatch:
         self._delays = Delays(context.programme, context.findings, states, outputs)
         self._long_silence_s = context.programme.inactivity_days * DAY
 
-    def take(self, event: JourneyEvent | DiaryEntry, arrived: float) -> None:
+    def take(self, event: JourneyEvent | DiaryEntry, arrived: float, derived: Answers | None) -> None:
         at, latest = seconds(event), self._latest.get(event.user_id)
         user = latest.user if latest else self._users.get(event.user_id)
         if type(event) is DiaryEntry:
             if at > arrived + DAY or not user.holds(event, at, arrived):
                 return
             if user.journey.newest_at < at < arrived - HISTORY_S:
-                self._set_aside(user, event, at, arrived)
+                self._set_aside(user, event, at, arrived, derived)
                 return
         if user.early_diaries and at <= arrived + DAY:
             self._apply_diaries(user, at)
-        self._apply(user, event, at, arrived)
+        self._apply(user, event, at, arrived, derived)
 
     def recall(self, step: DropoutAlert, arrived: float) -> None:
         user = self._settled(step.user_id)
@@ -137,9 +138,10 @@ class ProgrammeBatch:
         event.programme = self._programme.name
         self._outputs.append(event)
 
-    def _set_aside(self, user: User, entry: DiaryEntry, at: float, arrived: float) -> None:
+    def _set_aside(self, user: User, entry: DiaryEntry, at: float, arrived: float, derived: Answers | None) -> None:
         """Diaries come on another topic. Applied now, these would be the future of journey events still to come."""
-        user.early_diaries[at] = entry.model_dump_json(exclude=_UNREAD_TEXT, exclude_none=True).encode(), arrived
+        kept = entry.model_dump_json(exclude=_UNREAD_TEXT, exclude_none=True).encode()
+        user.early_diaries[at] = EarlyEntry(kept, arrived, derived)
         if len(user.early_diaries) > _MAX_EARLY_DIARIES:
             self._apply_diaries(user, min(user.early_diaries))
         self._settled(entry.user_id)
@@ -147,10 +149,12 @@ class ProgrammeBatch:
 
     def _apply_diaries(self, user: User, until: float) -> None:
         for at in sorted(at for at in user.early_diaries if at <= until):
-            entry, arrived = user.early_diaries.pop(at)
-            self._apply(user, DiaryEntry.model_validate_json(entry), at, arrived)
+            early = user.early_diaries.pop(at)
+            self._apply(user, DiaryEntry.model_validate_json(early.entry), at, early.arrived, early.derived)
 
-    def _apply(self, user: User, event: JourneyEvent | DiaryEntry, at: float, arrived: float) -> None:
+    def _apply(
+        self, user: User, event: JourneyEvent | DiaryEntry, at: float, arrived: float, derived: Answers | None
+    ) -> None:
         user_id, tracker, activity, journey = event.user_id, self._tracker, self.activity, user.journey
         try:
             fingerprint = tracker.admit(journey, event, at, arrived)
@@ -182,7 +186,7 @@ class ProgrammeBatch:
             self._note_staff(user, kind, event, at, arrived, clock)
 
         highest, series, number = journey.module, journey.series, journey.earlier_journeys
-        tracker.apply(journey, event, at, fingerprint, arrived)
+        tracker.apply(journey, event, at, fingerprint, arrived, derived)
         if reminds:
             journey.active_at = active_at
         user.revision = next_revision(user.revision, arrived)

@@ -5,7 +5,7 @@ from typing import TypeVar
 import msgspec
 
 from sleepstream.dropout.features.journey import Journey, Night
-from sleepstream.dropout.live.user import User
+from sleepstream.dropout.live.user import EarlyEntry, User
 from sleepstream.dropout.model.labels import Snapshot
 from sleepstream.ordering import Order
 
@@ -28,7 +28,7 @@ class Past(msgspec.Struct, gc=False):
 class Diary(msgspec.Struct, gc=False):
     nights: dict[int, Night] = {}
     order: dict[float, Order] = {}
-    early: dict[float, tuple[bytes, float]] = {}
+    early: dict[float, EarlyEntry] = {}
 
 
 class ColdState(msgspec.Struct, gc=False):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
 
+from sleepstream.dropout.features.insomnia import derived_answers
 from sleepstream.dropout.live.batch import LATE_S, ProgrammeBatch
 from sleepstream.dropout.live.context import ProgrammeContext
 from sleepstream.dropout.live.scoring import CHUNK
@@ -67,11 +68,11 @@ class DropoutHandler:
             ended = enroller.of(user_id).ended
             return [batches[name] for name in names if name in batches and name not in ended]
 
-        for event, at in batch:
+        for (event, at), derived in zip(batch, derived_answers([event for event, _ in batch]), strict=True):
             if type(event) is JourneyEvent or type(event) is DiaryEntry:
                 enrolments = enroller.of(event.user_id)
                 if enrolments.is_sole(event.programme) and (sole := batches.get(enrolments.active[0])):
-                    sole.take(event, at)
+                    sole.take(event, at, derived)
                     continue
                 try:
                     names = enroller.admit(event, at)
@@ -79,7 +80,7 @@ class DropoutHandler:
                     outputs.append(Rejected(event, str(error)))
                     continue
                 for each in batches_of(event.user_id, names):
-                    each.take(event, at)
+                    each.take(event, at, derived)
             elif type(event) is Tick:
                 self._tick(batches, states, min(event.now.timestamp(), at + LATE_S))
             elif type(event) is DropoutAlert:

@@ -14,8 +14,15 @@ from sleepstream.dropout.model.labels import Labels
 from sleepstream.dropout.upgrades import upgrade_user
 from sleepstream.events.base import derive_id
 from sleepstream.events.diary import DiaryEntry
+from sleepstream.nights import Answers
 from sleepstream.ordering import Order, place
 from sleepstream.programme import Programme
+
+
+class EarlyEntry(msgspec.Struct, array_like=True, gc=False):
+    entry: bytes
+    arrived: float
+    derived: Answers | None = None
 
 
 class User(msgspec.Struct, omit_defaults=True, gc=False):
@@ -37,8 +44,8 @@ class User(msgspec.Struct, omit_defaults=True, gc=False):
     """Of the scores that follow from their latest event."""
     scored_at: float = NEVER
     risk: float = 0.0
-    early_diaries: dict[float, tuple[bytes, float]] = {}
-    """Backfilled entries that are ahead of the journey's events, by time, each with its arrival."""
+    early_diaries: dict[float, EarlyEntry] = {}
+    """Backfilled entries that are ahead of the journey's events, by time."""
     diary_order: dict[float, Order] = {}
     """By time, for the nights that can still be corrected."""
     group: Group | None = None
