@@ -1,4 +1,4 @@
-"""From an app's send to the result being on the broker, at half of a worker's full rate."""
+"""From an app's send to the result being on the broker, at shares of a worker's full rate."""
 
 import asyncio
 import json
@@ -12,7 +12,8 @@ from benchmarks.stage import counting, load, stage, worker
 from benchmarks.streams import rate, results, wait_until_idle
 from sleepstream.streaming.publisher import Publisher, as_records
 
-_SECONDS = 8
+_LOADS = {"half": 1 / 2, "a quarter": 1 / 4}
+_SECONDS = 6
 _RUNS = 3
 
 
@@ -50,10 +51,15 @@ def subject(document):
 
 def measure(fresh, workload):
     records = as_records(workload.events)
-    half = rate(serve(fresh, workload, lambda settings: load(settings, records))[0], len(records)) / 2
-    records, figures = records[: int(half * _SECONDS)], {"events_per_s": round(half), "p50_ms": [], "p99_ms": []}
+    full = rate(serve(fresh, workload, lambda settings: load(settings, records))[0], len(records))
+    return {name: at_rate(fresh, workload, records, full * share) for name, share in _LOADS.items()}
+
+
+def at_rate(fresh, workload, records, per_second):
+    records = records[: int(per_second * _SECONDS)]
+    figures = {"events_per_s": round(per_second), "p50_ms": [], "p99_ms": []}
     for _ in range(_RUNS):
-        found, due = serve(fresh, workload, lambda settings: asyncio.run(send_steadily(settings, records, half)))
+        found, due = serve(fresh, workload, lambda settings: asyncio.run(send_steadily(settings, records, per_second)))
         due_at = {subject(json.loads(record[2])): at for record, at in zip(reversed(records), due[::-1], strict=True)}
         answered_at = {subject(result): at for at, result in reversed(found)}
         delays_ms = [1000 * (answered_at[key] - due_at[key]) for key in answered_at.keys() & due_at.keys()]

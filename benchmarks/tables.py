@@ -82,9 +82,10 @@ def _gateway(gateway):
 
 
 def _latency(latency):
-    for name, found in latency.items():
-        runs = (f"{share} {', '.join(map(str, found[f'{share}_ms']))} ms" for share in ("p50", "p99"))
-        yield f"Publish to result, {name} at {_rate(found['events_per_s'])}, three runs", "; ".join(runs)
+    for name, loads in latency.items():
+        for load, found in loads.items():
+            runs = (f"{share} {', '.join(map(str, found[f'{share}_ms']))} ms" for share in ("p50", "p99"))
+            yield f"Publish to result, {name} at {load} load ({_rate(found['events_per_s'])})", "; ".join(runs)
 
 
 def _waiting(found):
