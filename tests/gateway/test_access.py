@@ -30,7 +30,7 @@ OPEN_TO = {
     r"GET /v1/(diary-\w+|reminders|journey-events|dropout-scores|users|alert.*)": {"clinician"},
     r"GET /v1/(care-plans|users/x/journeys|programmes/x(/.*)?)": {"clinician"},
     r"GET /v1/(enrolments|all-proposals|trial-consents|trial-decisions)|\w+ /v1/users/x/enrolments.*": {"clinician"},
-    r"GET /v1/(overview|standings|users/x/timeline|trials.*)": {"clinician"},
+    r"GET /v1/(overview|risk-ranks|standings|users/x/timeline|trials.*)": {"clinician"},
     r"GET /v1/(outcomes|cases|notes|users/x/(summary|nights|version))": {"clinician"},
     r"POST /v1/users/x/(case|notes|alerts)|DELETE /v1/users/x/unread-comments/x": {"clinician", "coach"},
     r"GET /v1/(attention|unread-comments)": {"clinician"},

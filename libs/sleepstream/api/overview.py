@@ -54,6 +54,14 @@ class StandingFilter(RequestBody):
     """By risk, active users come first: the risk of one who has left is 1."""
 
 
+class RiskRanks(Answer):
+    """Of a programme whose model is too new for its risks to be read as chances. Show your team a rank instead."""
+
+    programme: str
+    deciles: list[float]
+    """Nine risks, rising, that part the active users into tenths."""
+
+
 class JudgedEvent(Answer):
     event: JourneyEvent
     type: str

@@ -317,6 +317,10 @@ class HttpClient:
     def overview(self, programme: str | None = None) -> models.Overview:
         return _parse(models.Overview, self.request("GET", "/overview", params={"programme": programme}))
 
+    def risk_ranks(self) -> list[models.RiskRanks]:
+        """Of the programmes whose dropout model is too new for its risks to be shown as percentages."""
+        return self._list(models.RiskRanks, "/risk-ranks")
+
     def standings(
         self, wanted: models.StandingFilter | None = None, *, programme: str | None = None
     ) -> Iterator[models.Standing]:

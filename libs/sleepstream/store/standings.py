@@ -91,6 +91,12 @@ def count(store: Store, wanted: StandingFilter, now: float) -> int:
         ).scalar_one()
 
 
+def active_risks(store: Store, programme: str) -> list[float]:
+    users = _matching(StandingFilter(status="active"), standings.c.programme == programme)
+    with store.connect() as connection:
+        return list(connection.scalars(select(users.c.urgency)))
+
+
 def of_user(store: Store, user_id: str, now: float) -> list[Standing]:
     """One for each of the user's programmes, as the list has them."""
     query = _selected(store, StandingFilter(), now)

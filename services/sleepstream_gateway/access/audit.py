@@ -27,6 +27,7 @@ IMPERSONAL = {
     "programmes",
     "questions",
     "overview",
+    "risk-ranks",
     "attention",
     "outcomes",
     "access-log",

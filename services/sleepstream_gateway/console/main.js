@@ -9,12 +9,12 @@ import { listed, restart, takeLost, unsaved } from "./shared/unsaved.js";
 import { askToSignIn, forgetSession, resumeSession } from "./sign-in.js";
 
 // `list` is the page at #/PATH, and `item` the one at #/PATH/ID. A section without roles is for admins.
-// One with a `feature` is in the menu only if the person's programmes use that.
+// One with a `feature` is in the menu only if the person's programmes use that. One with `risks` shows some.
 const SECTIONS = [
   { path: "overview", name: "Overview", roles: CARE_TEAM, list: "overview/overview" },
-  { path: "alerts", name: "Alerts", roles: CARE_TEAM, list: "alerts/inbox", item: "alerts/alert" },
+  { path: "alerts", name: "Alerts", roles: CARE_TEAM, list: "alerts/inbox", item: "alerts/alert", risks: true },
   { path: "comments", name: "Comments", roles: CARE_TEAM, list: "alerts/comments" },
-  { path: "users", name: "Users", roles: CARE_TEAM, list: "users/list", item: "users/user" },
+  { path: "users", name: "Users", roles: CARE_TEAM, list: "users/list", item: "users/user", risks: true },
   {
     path: "sleep-windows",
     name: "Sleep windows",

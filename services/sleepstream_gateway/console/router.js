@@ -3,6 +3,7 @@ import { addressed } from "./shared/address.js";
 import { whenAnswering } from "./shared/connection.js";
 import { h } from "./shared/dom.js";
 import { heading, link } from "./shared/parts.js";
+import { loadRanks } from "./shared/risks.js";
 import { unsaved } from "./shared/unsaved.js";
 
 export function startRouter(sections, inMenu) {
@@ -24,6 +25,7 @@ export function startRouter(sections, inMenu) {
       const module = section?.[id ? "item" : "list"];
       if (!module) throw new Error("There is no such page, or your role may not use it.");
       const { show } = await import(`./${module}.js`).catch((error) => reloadLater(error, signal));
+      if (section.risks) await loadRanks();
       await show({ root, signal, id: decodeURIComponent(id), query: Object.fromEntries(query) });
     } catch (error) {
       if (error.passing) whenAnswering(route, signal);

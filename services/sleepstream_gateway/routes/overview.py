@@ -9,7 +9,7 @@ from sqlalchemy import RowMapping
 
 from sleepstream.api import Page
 from sleepstream.api.outcomes import OutcomesReport
-from sleepstream.api.overview import JudgedEvent, Overview, StandingFilter, StandingPage
+from sleepstream.api.overview import JudgedEvent, Overview, RiskRanks, StandingFilter, StandingPage
 from sleepstream.errors import InputError
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.programme import Programme, Programmes
@@ -19,7 +19,7 @@ from sleepstream.store import overview, standings, tables, users
 from sleepstream.store.bound import Store
 from sleepstream_gateway.access.guard import InScope, allow, guarded_router
 from sleepstream_gateway.backend import TheBackend
-from sleepstream_gateway.results import model_health
+from sleepstream_gateway.results import model_health, ranks
 from sleepstream_gateway.transport.parameters import Paging, PathName
 
 router = guarded_router("overview")
@@ -62,6 +62,13 @@ def _one_programme(store: Store) -> Programme:
 def list_standings(store: InScope, wanted: Annotated[StandingFilter, Depends()], window: Paging) -> StandingPage:
     """Users with their current risk, once for each of their programmes."""
     return standings.listed(store, wanted, window, time.time())
+
+
+@router.get("/risk-ranks", openapi_extra=allow("clinician"))
+def list_risk_ranks(store: InScope) -> list[RiskRanks]:
+    """For each programme whose dropout model has learnt from under 5,000 examples, and that has ten active users."""
+    found = (ranks.of_new_model(store, each) for each in store.programmes if store.scope.holds(each.name))
+    return list(filter(None, found))
 
 
 @router.get("/users/{user_id}/timeline", openapi_extra=allow("clinician"))

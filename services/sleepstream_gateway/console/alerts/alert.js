@@ -3,7 +3,8 @@ import { api, path } from "../shared/api.js";
 import { whenAnswering } from "../shared/connection.js";
 import { fill, h } from "../shared/dom.js";
 import { moment, words } from "../shared/format.js";
-import { backLink, badge, card, facts, heading, link, modelNote, muted, riskMeter } from "../shared/parts.js";
+import { backLink, badge, card, facts, heading, link, modelNote, muted } from "../shared/parts.js";
+import { riskMeter } from "../shared/risks.js";
 import { actionsOn } from "./actions.js";
 import { followAlerts } from "./live.js";
 import { safetyBadge, stateBadge } from "./state.js";
@@ -48,7 +49,7 @@ export async function show({ root, id, signal }) {
       summary,
       facts({
         Kind: !dropout && safetyBadge(alert),
-        "Dropout risk": dropout && riskMeter(alert.risk),
+        "Dropout risk": dropout && riskMeter(alert),
         State: stateBadge(alert),
         Assignee: alert.assignee ?? "Nobody",
         "Modules completed": dropout && alert.module,

@@ -4,7 +4,8 @@ import { button, choice, field, filters, searchField, valuesOf } from "../shared
 import { fill, h } from "../shared/dom.js";
 import { moment, shortDay, words } from "../shared/format.js";
 import { PagedTable } from "../shared/paged-table.js";
-import { heading, LEAST_RISKS, link, modelBadge, muted, riskMeter } from "../shared/parts.js";
+import { heading, LEAST_RISKS, link, modelBadge, muted } from "../shared/parts.js";
+import { riskMeter } from "../shared/risks.js";
 import { programmeChoice } from "../shared/programmes.js";
 import { attention } from "./attention.js";
 import { followAlerts } from "./live.js";
@@ -47,7 +48,7 @@ export async function show({ root, query, signal }) {
     urgent: (alert) => alert.kind === "safety" && alert.state !== "resolved",
     load: (page) => api.get("alerts", { ...wanted(), ...page }),
     columns: {
-      Risk: (alert) => (alert.kind === "safety" ? safetyBadge(alert) : riskMeter(alert.risk)),
+      Risk: (alert) => (alert.kind === "safety" ? safetyBadge(alert) : riskMeter(alert)),
       User: (alert) => link(alert.user_id, "alerts", alert.alert_id),
       ...(!programme.hidden && { Programme: (alert) => alert.programme }),
       Why: (alert) => [words(alert.reasons.join("; ")), " ", modelBadge(alert)],

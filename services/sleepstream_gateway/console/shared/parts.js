@@ -1,7 +1,6 @@
 // Small pieces that most pages use.
 import { listAddress } from "./address.js";
 import { h } from "./dom.js";
-import { percent } from "./format.js";
 
 const BASELINES = new Map([
   ["inactivity-rule", "No model has learnt enough yet. The risk is a rough guess from days of silence."],
@@ -39,12 +38,6 @@ export const LEAST_RISKS = [
   ["", "Any"],
   ...[30, 40, 50, 60, 70, 80, 90].map((least) => [least / 100, `${least}% or more`]),
 ];
-
-export function riskMeter(risk) {
-  const bar = h("i", {});
-  bar.style.setProperty("--share", percent(risk));
-  return h("span", { class: "risk" }, h("b", {}, percent(risk)), bar);
-}
 
 export const modelBadge = ({ model, simulated }) =>
   BASELINES.has(model) ? badge("Baseline", "warn") : simulated && badge("Simulated model", "warn");

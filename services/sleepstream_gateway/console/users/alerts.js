@@ -1,12 +1,13 @@
 // A user's alerts: those that still wait, and those that have ended.
 import { safetyBadge, stateBadge } from "../alerts/state.js";
 import { h } from "../shared/dom.js";
-import { moment, percent, words } from "../shared/format.js";
+import { moment, words } from "../shared/format.js";
 import { badge, card, link, muted } from "../shared/parts.js";
+import { riskText } from "../shared/risks.js";
 import { table } from "../shared/table.js";
 
 const COLUMNS = {
-  Alert: (alert) => (alert.kind === "safety" ? safetyBadge(alert) : badge(`Dropout: ${percent(alert.risk)}`)),
+  Alert: (alert) => (alert.kind === "safety" ? safetyBadge(alert) : badge(`Dropout: ${riskText(alert)}`)),
   Why: (alert) => link(words(alert.reasons.join("; ") || "No reason is given"), "alerts", alert.alert_id),
   Raised: (alert) => moment(alert.raised_at),
   State: stateBadge,

@@ -1,7 +1,8 @@
 // Where a user stands, in a few facts.
 import { h } from "../shared/dom.js";
-import { count, day, daysSince, noon, percent, shortDay } from "../shared/format.js";
+import { count, day, daysSince, noon, shortDay } from "../shared/format.js";
 import { badge, card, facts, modelBadge, muted } from "../shared/parts.js";
+import { riskText } from "../shared/risks.js";
 import { followUp } from "./case.js";
 import { asleep, present } from "./sleep-window.js";
 import { statusBadge } from "./status.js";
@@ -27,7 +28,7 @@ export function glanceCard({ standings, record_urls: records }, plan, lastNight,
 const ofProgramme = (standing, record) => ({
   Programme: [standing.programme, standing.started_at && `, since ${day(standing.started_at.slice(0, 10))}`],
   Status: [statusBadge(standing.status), standing.module != null && ` ${count(standing.module, "module")} done`],
-  "Dropout risk": standing.status === "active" && [percent(standing.risk), " ", modelBadge(standing)],
+  "Dropout risk": standing.status === "active" && [riskText(standing), " ", modelBadge(standing)],
   Caseload: standing.assignee ?? "Nobody's",
   "Follow-up": followUp(standing),
   Record: record && h("a", { href: record, target: "_blank", rel: "noreferrer" }, "Open the record"),

@@ -4,7 +4,8 @@ import { choice, field, filters, searchField, valuesOf } from "../shared/control
 import { fill, h } from "../shared/dom.js";
 import { today, words } from "../shared/format.js";
 import { PagedTable } from "../shared/paged-table.js";
-import { heading, LEAST_RISKS, link, modelBadge, riskMeter } from "../shared/parts.js";
+import { heading, LEAST_RISKS, link, modelBadge } from "../shared/parts.js";
+import { riskMeter } from "../shared/risks.js";
 import { programmeChoice } from "../shared/programmes.js";
 import { followUp } from "./case.js";
 import { statusBadge, STATUSES } from "./status.js";
@@ -48,7 +49,7 @@ export async function show({ root, query }) {
     key: (user) => `${user.programme} ${user.user_id}`,
     load: (page) => api.get("standings", { ...asFilter(valuesOf(chosen)), ...page }),
     columns: {
-      Risk: (user) => (user.status === "active" ? riskMeter(user.risk) : "–"),
+      Risk: (user) => (user.status === "active" ? riskMeter(user) : "–"),
       User: (user) => link(user.user_id, "users", user.user_id),
       ...(!programme.hidden && { Programme: (user) => user.programme }),
       Why: (user) => [words(user.reasons.join("; ")), " ", user.status === "active" && modelBadge(user)],

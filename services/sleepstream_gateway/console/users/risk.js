@@ -3,6 +3,7 @@ import { chart, dot, level, polyline, scale, timeAxis } from "../shared/chart.js
 import { h } from "../shared/dom.js";
 import { moment, percent, words } from "../shared/format.js";
 import { card, disclosure, modelBadge, modelNote, muted, row } from "../shared/parts.js";
+import { isRanked, riskText } from "../shared/risks.js";
 import { table } from "../shared/table.js";
 import { statusBadge } from "./status.js";
 
@@ -11,6 +12,9 @@ const COLUMNS = {
   Risk: (score) => percent(score.risk),
   Why: (score) => [why(score), " ", modelBadge(score)],
 };
+
+const NEW_MODEL =
+  "The model is new, so the user is ranked among the active ones. The percentages over time show only a direction.";
 
 const why = (score) => words(score.reasons.join("; "));
 
@@ -26,12 +30,13 @@ export function riskCards(standings, scores) {
     return card(
       standings.length > 1 ? `Dropout risk in ${now.programme}` : "Dropout risk",
       row(
-        now.status === "active" && h("b", { class: "figure" }, percent(now.risk)),
+        now.status === "active" && h("b", { class: "figure" }, riskText(now)),
         statusBadge(now.status),
         muted(moment(now.scored_at)),
       ),
       h("p", {}, why(now)),
       own.length > 0 && chart("Risk over time. The table below has the values.", (width) => draw(own, width)).element,
+      isRanked(now) && muted(NEW_MODEL),
       modelNote(now),
       disclosure("Each score, with its reasons", table("Scores", COLUMNS, own)),
     );
