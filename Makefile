@@ -19,8 +19,9 @@ install: .venv/installed
 demo: install
 	@exec $(BIN)/sleepstream demo $(ARGS)
 
+# One more process than CI has cores, since many tests wait for a broker or a deadline.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (kafka or postgres or browser or programs or data or slow)" $(ARGS)
