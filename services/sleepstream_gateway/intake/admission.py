@@ -16,7 +16,7 @@ from sleepstream.errors import InputError, UnavailableError
 from sleepstream.events.base import Event, UserEvent
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import JourneyEvent
-from sleepstream.events.psg import PsgLabels, RecordingEnd
+from sleepstream.events.psg import PsgLabels, RecordingEnd, RecordingStart
 from sleepstream.events.trials import TrialConsent
 from sleepstream.handling import Received
 from sleepstream.programme.enrolment import Enrolments
@@ -121,10 +121,13 @@ class Admission:
         if events and not (alone and self._known.issuperset(event.key for event in events)):
             try:
                 if not self._directory.database_up:
-                    raise UnavailableError("The database does not answer, and a limited key cannot publish without it")
+                    raise UnavailableError(
+                        "The database does not answer, and a limited key or a new recording needs it"
+                    )
                 outcomes = await asyncio.to_thread(self._claim, caller, events, now)
             except UnavailableError:
-                if caller.programmes and not caller.user_id:
+                # A start that the database lacks would get its chunks refused until the recorder had caught up.
+                if (caller.programmes and not caller.user_id) or RecordingStart in map(type, events):
                     raise
             else:
                 if alone:
