@@ -201,7 +201,9 @@ def test_open_alerts_and_users_are_the_default_programmes_under_any_name(release
     assert {row.programme for table in rows.values() for row in table if "programme" in row._fields} == {name}
     assert {json.loads(row.body)["programme"] for row in rows["dropout_scores"] + rows["diary_predictions"]} == {name}
     announced = [json.loads(row.body) for row in rows["outbox"] if row.topic == "enrolment-changes"]
-    assert [(each["user_id"], each["active"]) for each in announced] == [(row[0], [name]) for row in rows["enrolments"]]
+    # Workers must be told of enrolments only if the release kept none in their state.
+    untold = [] if "enrolment-changes" in release.records else [(row[0], [name]) for row in rows["enrolments"]]
+    assert [(each["user_id"], each["active"]) for each in announced] == untold
 
 
 @pytest.mark.parametrize(
