@@ -28,6 +28,9 @@ def keep_freed_memory() -> None:
 
 
 def collect_seldom() -> None:
-    """For a whole process. What it has loaded stays to the end, and its batches make many objects without cycles."""
+    """For a process whose batches make many objects without cycles. What it has loaded stays to the end.
+
+    Not for one that sends large requests: httpx holds each body in a cycle, so they would pile up.
+    """
     gc.freeze()
     gc.set_threshold(200_000)

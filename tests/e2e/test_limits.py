@@ -6,15 +6,18 @@ import re
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import edfio
 import numpy as np
 import pytest
 from kafka import KafkaProducer
 
+from benchmarks.stage import timed_command
 from sleepstream.client.http import HttpClient, RefusedError
 from sleepstream.client.kafka import KafkaClient
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import RecordingEnd, RecordingStart, SignalChunk
 from sleepstream.events.topics import MAX_EVENT_BYTES, MAX_RECORD_BYTES
+from sleepstream.local.platform import environment
 from tests.memory import capped
 from tests.store.events import entry
 from tests.support import eventually
@@ -102,6 +105,20 @@ def test_recording_may_last_14_days_and_no_longer(gateway, letter_after):
     [letter] = letter_after("longest")
     assert "reaches past epoch 40,320" in letter.reason
     gateway.request("DELETE", "/recordings/longest")
+
+
+@pytest.mark.timeout(180, func_only=True)
+def test_publishing_a_longer_recording_takes_no_more_memory(platform, gateway, tmp_path):
+    def peak_mib(hours):
+        samples = np.random.default_rng(0).normal(scale=30, size=hours * 3600 * 2000)
+        edfio.Edf([edfio.EdfSignal(samples, 2000, label="EEG", physical_dimension="uV")]).write(tmp_path / "long.edf")
+        options = "--species", "human", "--recording-id", f"hours-{hours}"
+        cost = timed_command("publish", "psg", tmp_path / "long.edf", *options, env=environment(platform.settings))
+        gateway.request("DELETE", f"/recordings/hours-{hours}")
+        return cost["peak_mib"]
+
+    # Three more hours are 82 MiB of samples.
+    assert peak_mib(6) - peak_mib(3) < 40
 
 
 def test_most_channels_at_the_highest_rate_are_scored(gateway):

@@ -27,7 +27,6 @@ from sleepstream.cli import (
     trial,
     users,
 )
-from sleepstream.collector import collect_seldom
 from sleepstream.errors import InputError, SleepstreamError
 from sleepstream.files.account import accounts, summary
 
@@ -93,7 +92,6 @@ def _account_for_files(
 
 
 def main() -> None:
-    collect_seldom()
     try:
         app()
     except SleepstreamError as error:

@@ -13,6 +13,7 @@ import typer
 from sleepstream import diary as method
 from sleepstream.cli.options import refuse_overwriting
 from sleepstream.cli.reading import with_mapping
+from sleepstream.collector import collect_seldom
 from sleepstream.errors import InputError, SleepstreamError
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ def predict(
     from sleepstream.files.output import write_csv
 
     refuse_overwriting([out], [diary, model, programme, events])
+    collect_seldom()
     with _progress("Predicting") as progress:
         table = method.predict(diary, model, programme=programme, events=events, mapping=mapping, progress=progress)
         write_csv(table, out)
