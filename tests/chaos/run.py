@@ -4,6 +4,7 @@ import datetime as dt
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle, islice
@@ -16,10 +17,14 @@ from sleepstream.diary.simulation import simulate_entries
 from sleepstream.diary.training import train
 from sleepstream.errors import UnavailableError
 from sleepstream.local.status import measure
+from sleepstream.streaming.admin import administering, unread
 from sleepstream.streaming.topics import ensure_topics
 from tests.chaos import checks
 from tests.chaos.cluster import API_KEY, SERVICES, Cluster
 from tests.chaos.load import Load, clean_input
+
+# An event, the tick that follows it, and the alert that the tick raises, with one step to spare.
+_LONGEST_CHAIN = 4
 
 
 def survive(folder, *, seed, events, faults, brokers, database_outage_s, only=()):
@@ -93,19 +98,41 @@ def _plan(cluster, faults, database_outage_s, any_event, random, only):
 
 
 def _settle(cluster, load):
-    """Wait until all input is accepted, and no service has had anything to read for a few seconds."""
+    """Wait until all input is accepted, and all that follows from it is stored and delivered.
+
+    Not until nothing is unread: for half an hour after a backfill, each tick releases a few more users.
+    """
     settings = cluster.settings.model_copy(update={"gateway_url": cluster.workers["gateway"][0].url})
-    deadline, quiet_checks = time.monotonic() + 900, 0
-    while quiet_checks < 3:
-        assert time.monotonic() < deadline
-        assert load.is_alive() or load.finished
-        cluster.supervise(1)
-        try:
-            idle = load.finished and all(service.working and not service.lag for service in measure(settings))
-            idle = idle and checks.query(settings, "SELECT count(*) FROM deliveries WHERE state = 'pending'") == [(0,)]
-        except UnavailableError:
-            idle = False
-        quiet_checks = quiet_checks + 1 if idle else 0
+    deadline = time.monotonic() + 900
+
+    def wait_for(check):
+        while True:
+            assert time.monotonic() < deadline, f"still waiting for {check.__name__}"
+            assert load.is_alive() or load.finished
+            cluster.supervise(1)
+            with suppress(UnavailableError):
+                if found := check():
+                    return found
+
+    def services_to_work():
+        return load.finished and all(service.working for service in measure(settings))
+
+    def offsets():
+        with administering(settings) as admin:
+            found = {name: unread(admin, settings.topic_prefix, name) for name in SERVICES if name != "gateway"}
+        return {(name, place): span for name, places in found.items() for place, span in places.items()}
+
+    def reading_to_catch_up():
+        return all(span.start >= written[key].stop for key, span in offsets().items() if key in written)
+
+    def deliveries():
+        return checks.query(settings, "SELECT count(*) FROM deliveries WHERE state = 'pending'") == [(0,)]
+
+    wait_for(services_to_work)
+    for _ in range(_LONGEST_CHAIN):
+        written = wait_for(offsets)
+        wait_for(reading_to_catch_up)
+    wait_for(deliveries)
 
 
 def _receive_webhooks(cluster):
