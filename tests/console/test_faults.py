@@ -108,6 +108,8 @@ def test_users_page_shows_values_as_judged_and_hides_when_another_tab_signs_out(
     other.goto(f"{console.url}/console/#/sleep-windows")
     other.get_by_role("button", name="Sign out").click()
     expect(console.card("Nights")).to_be_hidden()
+    # Signing out reloads the tab, and Chromium may never close one that is reloading (crbug.com/536385539).
+    expect(other.get_by_role("heading", level=1)).to_have_text("Sign in")
     other.close()
     console.enter_key(console.key.secret)
     expect(console.card("Nights")).to_be_visible()

@@ -1,5 +1,6 @@
 import csv
 import datetime as dt
+import re
 import time
 
 import edfio
@@ -114,8 +115,10 @@ def test_labels_outlast_a_lost_connection_slow_scoring_and_a_careless_undo(conso
     console.button("Sign out").click()
     expect(page.get_by_role("dialog")).to_contain_text(f"epochs 0, 1, 2, 3, 4 in {night}")
     console.button("Cancel").click()
+    expect(page.get_by_role("alert").first).to_contain_text("did not answer")
     page.context.set_offline(False)
     expect(status).to_contain_text("Rescored in")
+    expect(page.get_by_role("alert")).to_have_count(0)  # Each part of the page recovers at its own pace.
     assert saved() == {0: "W", 1: "N1", 2: "N2", 3: "N3", 4: "REM"}
 
     console.client.publish([PsgLabels(recording_id=night, labels=[{"epoch": 4, "stage": "N1"}])])
@@ -133,6 +136,19 @@ def test_labels_outlast_a_lost_connection_slow_scoring_and_a_careless_undo(conso
         expect(given).to_have_count(6)
     expect(status).to_be_empty()
     expect(given).to_have_count(6)
+
+
+def test_parts_of_a_recordings_page_that_got_no_answer_come_back_by_themselves(console, night):
+    console.expected += ["ERR_FAILED"]
+    page, parts = console.page, re.compile("/v1/.*/(spectrogram|statistics|epochs)")
+    page.route(parts, lambda route: route.abort())
+    console.sign_in("scorer", f"recordings/{night}")
+    failures = page.get_by_text("The gateway did not answer")
+    expect(failures).to_have_count(3)
+    page.wait_for_timeout(3000)  # Past the requests that follow from opening the page.
+    page.unroute(parts)
+    expect(failures).to_have_count(0)
+    expect(page.get_by_role("img", name="Spectrogram")).to_be_visible()
 
 
 def test_uploads_without_ids_are_told_apart_warned_of_and_fit_the_window(console, name, tmp_path):
@@ -232,6 +248,7 @@ def test_labels_given_offline_are_saved_before_a_page_that_failed_to_load_reload
     page.context.set_offline(True)
     page.keyboard.type("w123r")
     page.get_by_role("link", name="Recordings").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("This page cannot be shown")
     expect(page.get_by_role("alert")).to_contain_text("did not answer")
     page.on("dialog", lambda leaving: leaving.accept())
     page.context.set_offline(False)

@@ -1,5 +1,6 @@
 // The first EEG's power by time and frequency.
 import { api } from "../shared/api.js";
+import { whenAnswering } from "../shared/connection.js";
 import { fill, h } from "../shared/dom.js";
 import { coalesced } from "../shared/timing.js";
 
@@ -43,6 +44,7 @@ export function spectrogram(night, signal) {
     } catch (error) {
       fill(element, h("p", { class: "empty" }, `No spectrogram. ${error.message}`));
       if (error.status === 404) loaded = wanted;
+      if (error.passing) whenAnswering(refresh, signal);
     }
   }, 1000);
   night.watch(["span"], place);
