@@ -22,6 +22,7 @@ from sleepstream.streaming.topics import ensure_topics
 from tests.chaos import checks
 from tests.chaos.cluster import API_KEY, SERVICES, Cluster
 from tests.chaos.load import Load, clean_input
+from tests.support import eventually
 
 # An event, the tick that follows it, and the alert that the tick raises, with one step to spare.
 _LONGEST_CHAIN = 4
@@ -105,14 +106,14 @@ def _settle(cluster, load):
     settings = cluster.settings.model_copy(update={"gateway_url": cluster.workers["gateway"][0].url})
     deadline = time.monotonic() + 900
 
-    def wait_for(check):
-        while True:
-            assert time.monotonic() < deadline, f"still waiting for {check.__name__}"
+    def wait_for(check, *arguments):
+        def after_a_second():
             assert load.is_alive() or load.finished
             cluster.supervise(1)
             with suppress(UnavailableError):
-                if found := check():
-                    return found
+                return check(*arguments)
+
+        return eventually(after_a_second, timeout_s=deadline - time.monotonic())
 
     def services_to_work():
         return load.finished and all(service.working for service in measure(settings))
@@ -122,7 +123,7 @@ def _settle(cluster, load):
             found = {name: unread(admin, settings.topic_prefix, name) for name in SERVICES if name != "gateway"}
         return {(name, place): span for name, places in found.items() for place, span in places.items()}
 
-    def reading_to_catch_up():
+    def reading_to_catch_up(written):
         return all(span.start >= written[key].stop for key, span in offsets().items() if key in written)
 
     def deliveries():
@@ -130,8 +131,7 @@ def _settle(cluster, load):
 
     wait_for(services_to_work)
     for _ in range(_LONGEST_CHAIN):
-        written = wait_for(offsets)
-        wait_for(reading_to_catch_up)
+        wait_for(reading_to_catch_up, wait_for(offsets))
     wait_for(deliveries)
 
 
