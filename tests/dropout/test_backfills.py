@@ -3,9 +3,15 @@
 from collections import Counter
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from sleepstream.dropout.features.clock import Clock
+from sleepstream.dropout.features.tracking import seconds
 from sleepstream.dropout.live.replay import Replay
+from sleepstream.dropout.live.user import User
 from sleepstream.events.journey import DropoutAlert, DropoutExample, DropoutScore
+from sleepstream_gateway.results.journeys import journeys_in
 from tests.dropout.support import INSOMNIA, Worker, cohort, event, night, only, programme, time
 
 
@@ -79,6 +85,18 @@ def test_an_undeclared_type_that_comes_only_to_the_silent_ends_no_silence_and_th
     assert len({step.user_id for step in alerts}) == 12
     assert all("'ping' is taken for a reminder" in step.reasons[-1] for step in alerts)
     assert "'ping' were taken for reminders" in str(replay)
+
+
+@settings(max_examples=40)
+@given(st.dictionaries(st.integers(1, 80), st.sampled_from(["nudge", "ping", "login"]), max_size=8))
+def test_the_api_and_the_service_agree_on_when_a_user_was_last_active(kinds):
+    events = {day: event(day, kind) for day, kind in [(0, "enrolled"), *sorted(kinds.items())]}
+    worker = Worker()
+    outputs = [output for day, item in events.items() for output in worker.send(item) + worker.wait(day, day)]
+    latest = max(only(DropoutScore, outputs), key=lambda score: (score.timestamp, score.revision))
+    arrivals = [(item, seconds(item)) for item in events.values()]
+    [journey] = journeys_in(arrivals, latest, Clock(INSOMNIA), time(81).timestamp())
+    assert journey.last_active_at.timestamp() == worker.states.get("ada", User).journey.active_at
 
 
 def test_a_type_that_is_named_a_reminder_needs_no_other_users_to_tell():

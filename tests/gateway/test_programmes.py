@@ -11,9 +11,11 @@ from typer.testing import CliRunner
 from sleepstream.cli import app
 from sleepstream.client.http import HttpClient, PartlyRefusedError, RefusedError
 from sleepstream.client.models import AlertAction, NewKey, NewOutage
+from sleepstream.dropout.live.replay import Replay
 from sleepstream.events.diary import DiaryPrediction
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import PsgLabels
+from sleepstream.programme import Programme
 from sleepstream_gateway.app import openapi_document
 from tests.conftest import new_settings
 from tests.gateway.conftest import running_site
@@ -181,6 +183,17 @@ def test_each_enrolment_is_a_journey_and_a_stray_module_can_be_retracted(site, u
     command("users", "retract", user, stray.identity())
     eventually(lambda: journeys() == [(1, "finished", 2), (2, "active", 0)])
     assert "finished" in command("users", "journeys", user)
+
+
+def test_a_journey_is_not_called_active_for_what_the_dropout_service_took_for_reminders(site, user):
+    events = [step(user, days_ago, kind) for days_ago, kind in [(20, "enrolled"), (19, "login"), (9, "nudge")]]
+    events.append(step(user, 1, "nudge"))
+    teens = Programme.model_validate({"name": "teens", "modules": 2, "dropout_after_days": 14})
+    site.kafka.publish([*events, *Replay(teens, modules_only=False).run(events).scores.values()])
+    eventually(lambda: len(list(site.client.journey(user))) == 4)
+    eventually(lambda: "dropped_out" in {score.status for score in site.client.risks(user)})
+    [journey] = site.client.journeys(user)
+    assert (journey.status, journey.last_active_at) == ("dropped_out", NOW - timedelta(19))
 
 
 def test_outages_are_declared_listed_and_cancelled_for_one_programme(site, command):

@@ -99,6 +99,8 @@ class DropoutScore(DropoutResult):
     """Shared by the revisions that further events with the same timestamp bring."""
     trigger: Literal["module", "event", "silence"]
     status: Literal["active", "dropped_out", "withdrew", "finished"] = "active"
+    silent_since: AwareDatetime | None = None
+    """The user's last own event, or else the journey's start. What is taken for a reminder does not count."""
 
 
 class DropoutAlert(DropoutResult):

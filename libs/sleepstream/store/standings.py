@@ -106,6 +106,12 @@ def of_user(store: Store, user_id: str, now: float) -> list[Standing]:
         return [_standing(connection, row) for row in rows]
 
 
+def latest_score(store: Store, user_id: str, programme: str) -> DropoutScore | None:
+    with store.connect() as connection:
+        found = connection.execute(_LATEST, {"user_id": user_id, "programme": programme}).first()
+    return DropoutScore.model_validate_json(found.body, extra="ignore") if found else None
+
+
 def _selected(store: Store, wanted: StandingFilter, now: float) -> Query:
     stalled = [caseloads.not_improving(programme, now) for programme in store.programmes if wanted.not_improving]
     users, own = _matching(wanted, or_(*stalled) if stalled else true()), cases.c

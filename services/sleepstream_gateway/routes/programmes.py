@@ -28,7 +28,7 @@ from sleepstream.events.journey import LearnerInput, ModelChoice, Outage, dropou
 from sleepstream.events.platform import ModelPublished
 from sleepstream.events.programmes import UNNAMED
 from sleepstream.programme import Programme, editing
-from sleepstream.store import journeys, models, programmes
+from sleepstream.store import journeys, models, programmes, standings
 from sleepstream.store.bound import Store
 from sleepstream.store.errors import ConflictError, NotFoundError
 from sleepstream.store.paging import Window
@@ -102,7 +102,7 @@ def list_journeys(store: InScope, user_id: PathName) -> list[UserJourney]:
         if not closed and (programme := store.programmes.find(name)):
             outages = _outages(_in_service(store, programme))
             clock = Clock(programme, [(outage.start.timestamp(), outage.end.timestamp()) for outage in outages])
-            found += journeys_in(events, clock, time.time())
+            found += journeys_in(events, standings.latest_score(store, user_id, name), clock, time.time())
     return sorted(found, key=lambda journey: journey.started_at)
 
 

@@ -266,7 +266,8 @@ class ProgrammeBatch:
         if at_module:
             self._score_modules(user_id, user, at, latest.arrived, clock)
         if not self._context.modules_only and (now > at or not at_module):
-            occasion = Occasion(now, journey.module, "event", user.revision, journey.status(now, clock))
+            status = journey.status(now, clock)
+            occasion = Occasion(now, journey.module, "event", user.revision, status, journey.silent_since)
             row = self._context.features.row(journey, now, clock)
             self._scorer.jobs.append(Job(user_id, user, row, (occasion,), None, latest.peers_back))
         if len(self._scorer.jobs) >= CHUNK:
@@ -284,7 +285,7 @@ class ProgrammeBatch:
         # Features that reach well past the module would give its outcome away to the learner.
         teaches = status == "active" and journey.module in modules and journey.newest_at - at <= DAY
         judged = teaches and user.labels.add_at_module(snapshot, journey.module, row[1]) and arrived - at <= HISTORY_S
-        occasions = [Occasion(at, module, "module", user.revision, status) for module in modules]
+        occasions = [Occasion(at, module, "module", user.revision, status, journey.silent_since) for module in modules]
         self._scorer.jobs.append(Job(user_id, user, row, occasions, snapshot if judged else None))
         if self._context.modules_only:
             self._announce(user_id, user, math.inf)
@@ -351,7 +352,8 @@ class ProgrammeBatch:
         if status not in _WITHIN_REACH or (status == "active" and unscored and now - journey.newest_at <= LATE_S):
             trigger, at = "event", journey.newest_at
         if at > user.scored_at and (unscored or abs(risk - user.risk) >= _SCORE_STEP or status == "dropped_out"):
-            occasion = Occasion(at, journey.module, trigger, next_revision(user.revision, now), status)
+            revision = next_revision(user.revision, now)
+            occasion = Occasion(at, journey.module, trigger, revision, status, journey.silent_since)
             user.scored_at, user.risk = at, risk
             self._outputs.append(self._scorer.score(user_id, occasion, prediction))
         predictor = self._context.predictor

@@ -29,6 +29,7 @@ class Occasion(msgspec.Struct, gc=False):
     trigger: Trigger
     revision: int
     status: Status
+    silent_since: float
 
 
 class Job(msgspec.Struct, gc=False):
@@ -85,6 +86,7 @@ class Scorer:
             module=module,
             trigger=occasion.trigger,
             status=occasion.status,
+            silent_since=dt.datetime.fromtimestamp(occasion.silent_since, dt.UTC),
             risk=risk,
             reasons=reasons,
             model=predictor.name,
