@@ -12,6 +12,7 @@ from sleepstream.cli import app
 from sleepstream.client.http import HttpClient, PartlyRefusedError, RefusedError
 from sleepstream.client.models import AlertAction, NewKey, NewOutage
 from sleepstream.dropout.live.replay import Replay
+from sleepstream.errors import InputError
 from sleepstream.events.diary import DiaryPrediction
 from sleepstream.events.journey import JourneyEvent
 from sleepstream.events.psg import PsgLabels
@@ -194,6 +195,19 @@ def test_a_journey_is_not_called_active_for_what_the_dropout_service_took_for_re
     eventually(lambda: "dropped_out" in {score.status for score in site.client.risks(user)})
     [journey] = site.client.journeys(user)
     assert (journey.status, journey.last_active_at) == ("dropped_out", NOW - timedelta(19))
+
+
+def test_an_alert_is_raised_listed_acknowledged_and_resolved_from_a_terminal(site, command):
+    alert_id = command("alerts", "raise", "youngster", "--reason", "Her mother rang").split()[1]
+    assert alert_id in command("alerts", "list", "--programme", "teens")
+    assert command("alerts", "acknowledge", alert_id) == f"{alert_id} is acknowledged.\n"
+    with pytest.raises(InputError, match=r"outcome: .*'false-alarm'"):
+        command("alerts", "resolve", alert_id, "--outcome", "done")
+    with pytest.raises(RefusedError, match="note"):
+        command("alerts", "resolve", alert_id, "--outcome", "unreachable")
+    command("alerts", "resolve", alert_id, "--outcome", "unreachable", "--note", "Rang twice")
+    assert alert_id not in command("alerts", "list")
+    assert [change.note for change in site.client.alert_history(alert_id)][-1] == "Rang twice"
 
 
 def test_outages_are_declared_listed_and_cancelled_for_one_programme(site, command):
