@@ -1,6 +1,7 @@
 """Running a service as a process: start-up, health, and shutdown."""
 
 import asyncio
+import gc
 import signal
 import sys
 import threading
@@ -35,6 +36,7 @@ from sleepstream.streaming.sinking import Sinking
 _STALLED_AFTER_S = 300
 _SHUTDOWN_S = 15
 _LAG_INTERVAL_S = 5
+_COLLECT_INTERVAL_S = 60
 _log = structlog.get_logger()
 
 
@@ -48,6 +50,13 @@ def run(service: Service, settings: Settings) -> None:
         uvloop.run(_Worker(service, settings).run())
     except KafkaError as error:
         raise kafka_failure(settings, error) from None
+
+
+async def _collect_garbage() -> None:
+    """The libraries' reference cycles would otherwise pile up for hours before `collect_seldom` got to them."""
+    while True:
+        await asyncio.sleep(_COLLECT_INTERVAL_S)
+        gc.collect()
 
 
 class _Worker:
@@ -68,6 +77,7 @@ class _Worker:
             loop.add_signal_handler(stop, self._stopping.set)
         self._start_probes()
         self._spawn(asyncio.create_task(self._beat()))
+        self._spawn(asyncio.create_task(_collect_garbage()))
         if service.background:
             self._spawn(asyncio.ensure_future(service.background()))
         main = self._spawn(asyncio.create_task(self._consume())) if service.sources else None
