@@ -1,12 +1,14 @@
 """The least a stateful service can be: it counts each user's events. Run as a module, it serves."""
 
+import weakref
+
 from sleepstream.events.base import derive_id
 from sleepstream.events.journey import DropoutAlert, DropoutScore, JourneyEvent
 from sleepstream.events.topics import JOURNEY_EVENTS
 from sleepstream.handling import Rejected
 from sleepstream.settings import Settings
+from sleepstream.streaming import worker
 from sleepstream.streaming.service import Processor
-from sleepstream.streaming.worker import run
 
 
 class Counter:
@@ -25,6 +27,10 @@ class Counter:
                 continue
             count = (states.get(event.user_id, int) or 0) + 1
             states.put(event.user_id, count, wake_at=event.value or 0.0 if event.type == "wake" else None)
+            if event.type == "cycle":
+                cycle = Counter()
+                cycle.itself = cycle
+                weakref.finalize(cycle, print, "the cycle was freed", flush=True)
             if event.type == "fail":
                 raise RuntimeError(f"failed on {event.user_id}")
             outputs.append(score := self._score(event.user_id, event.timestamp, count, "event"))
@@ -51,4 +57,5 @@ if __name__ == "__main__":
         ticks=True,
         joint=True,
     )
-    run(service, Settings.load())
+    worker._COLLECT_INTERVAL_S = 1
+    worker.run(service, Settings.load())

@@ -44,6 +44,12 @@ def test_events_without_a_key_or_on_the_wrong_partition_reach_their_users_state(
     assert [score.module for score in take(client, DropoutScore, 4)] == [1, 2, 3, 4]
 
 
+def test_worker_with_little_to_do_still_frees_reference_cycles(client, counter):
+    worker = counter()
+    client.publish([event("ada", "cycle")])
+    assert eventually(lambda: "the cycle was freed" in worker.log.read_text(), timeout_s=15)
+
+
 def test_worker_opens_only_its_probe_port_and_ticks_every_partition(settings, client, counter, monkeypatch):
     # Faust reads variables of these names, which on a shared machine or cluster are somebody else's.
     monkeypatch.setenv("BROKER_URL", "amqp://127.0.0.1")
