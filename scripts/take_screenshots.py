@@ -80,7 +80,7 @@ def main() -> None:
         sys.exit("Only simulated data may be shown: run `sleepstream demo` alone, and unset SLEEPSTREAM_GATEWAY_URL.")
     IMAGES.mkdir(exist_ok=True)
     with HttpClient.from_settings(settings) as client, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium-headless-shell"))
         take(browser.new_page(locale="en-GB", timezone_id="UTC"), client, settings.gateway_url)
 
 

@@ -85,7 +85,7 @@ class Console:
 def browser():
     expect.set_options(timeout=WAIT_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        yield playwright.chromium.launch(executable_path=program("chromium-headless-shell"))
 
 
 @pytest.fixture(scope="session")
