@@ -74,7 +74,7 @@ def _lacking_halves(table: Table, times: pd.DataFrame, typed: pd.DataFrame, bare
     if table.reading.clock:
         return rows & (table.reading.clock == "12-hour")
     cells, users = typed[list(CLOCKS)], table.frame["user_id"]
-    worded = cells.apply(lambda cells: cells.str.contains(r"(?i)[ap]\.?m?\.?$|noon|midnight"))
+    worded = cells.apply(lambda cells: cells.str.contains(r"(?i)[ap]\.?m?\.?$|noon|midnight")).astype(bool)
     on_24 = ((cells != "") & ~bare[list(CLOCKS)] & ~worded).any(axis=1)
     too_long = rows & (night_length(times) > MAX_NIGHT_MIN)
     # One such night beside a time like 07:00 is a slip on a 24-hour clock.

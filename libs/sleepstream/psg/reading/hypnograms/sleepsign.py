@@ -41,6 +41,6 @@ def _named_cells(source: Source, header: Header) -> pd.DataFrame:
     """The export without the cells that end its rows and have no heading."""
     lines, width = source.text.split("\n")[header.line :], len(header.cells)
     source.limits.check_cells(len(lines) * width)
-    rows = (line.split(header.separator, width)[:width] for line in lines)
+    rows = ([*line.split(header.separator, width), *[""] * width][:width] for line in lines)
     cells = pd.DataFrame([[cell.strip('" \t') for cell in row] for row in rows], dtype=str)
-    return cells.reindex(columns=range(width), fill_value="").fillna("").set_axis(cells.index + header.line + 1)
+    return cells.set_axis(cells.index + header.line + 1)
