@@ -21,7 +21,7 @@ demo: install
 
 # One more process than CI has cores, since many tests wait for a broker or a deadline.
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 quick: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not (kafka or postgres or browser or programs or data or slow)" $(ARGS)

@@ -1,5 +1,8 @@
 """Marks and orders tests by what they need. `make quick` leaves out those that start servers or read real data."""
 
+import pytest
+
+PLATFORM = "platform"
 _BY_FIXTURE = {
     "broker": "kafka",
     "secured": "kafka",
@@ -22,6 +25,14 @@ def pytest_itemcollected(item):
 
 
 def pytest_collection_modifyitems(items):
-    # Once started, the shared platform stays up, and its idle services slow every later test.
-    late = {item.path for item in items if "platform" in getattr(item, "fixturenames", ())}
-    items.sort(key=lambda item: item.path in late)
+    """One process runs all tests of a file. One runs all on the shared platform, which costs a third of a core idle."""
+    on_platform = {item.path for item in items if _uses_shared_platform(item)}
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(PLATFORM if item.path in on_platform else str(item.path)))
+    # That group is the longest, so it must begin first.
+    items.sort(key=lambda item: item.get_closest_marker("xdist_group").args != (PLATFORM,))
+
+
+def _uses_shared_platform(item):
+    return "platform" in getattr(item, "fixturenames", ()) and not hasattr(item.module, "platform")

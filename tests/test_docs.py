@@ -16,6 +16,7 @@ from sleepstream import diary
 from sleepstream.dropout.simulate import simulate_events
 from sleepstream.local.platform import environment
 from sleepstream.psg.simulate import simulate_recording
+from tests.needs import PLATFORM
 from tests.support import ROOT
 
 PROGRAMS = {
@@ -83,8 +84,14 @@ def test_each_methods_page_has_a_program():
     assert PROGRAMS.keys() >= {"diary.md", "scoring.md", "dropout.md"}
 
 
+def needs_platform(page):
+    return "sleepstream.client" in PROGRAMS[page]
+
+
 @pytest.mark.kafka
-@pytest.mark.parametrize("page", PROGRAMS)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.xdist_group(PLATFORM)] * needs_platform(page)) for page in PROGRAMS]
+)
 def test_a_pages_python_runs_as_one_program(page, tmp_path, request):
     program = GIVEN.get(page, "") + PROGRAMS[page]
     for name, write in FILES.items():
@@ -92,7 +99,7 @@ def test_a_pages_python_runs_as_one_program(page, tmp_path, request):
             write(tmp_path)
     if '"mice.csv"' in program:
         copy_mice(tmp_path, request.getfixturevalue("shared_data"))
-    variables = environment(request.getfixturevalue("platform").settings) if "sleepstream.client" in program else None
+    variables = environment(request.getfixturevalue("platform").settings) if needs_platform(page) else None
     (tmp_path / "page.py").write_text(program)
     done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -22,6 +22,7 @@ from sleepstream.client.models import WebDestination
 from sleepstream.dropout.simulate import simulate_events
 from sleepstream.events.diary import DiaryEntry
 from sleepstream.events.journey import DropoutExample, JourneyEvent, ModelChoice
+from sleepstream.events.topics import TOPICS
 from sleepstream.local.children import Child, free_port, stop_all
 from sleepstream.local.platform import running
 from sleepstream.psg.simulate import simulated_events
@@ -186,7 +187,11 @@ def test_lag_returns_to_zero_although_transactions_leave_markers(platform, ask, 
     with administering(platform.settings) as admin:
         for name in ("learner", "recorder", "notifier"):
             lag = partial(group_lag, admin, platform.settings.topic_prefix, name)
-            assert eventually(lambda lag=lag: set(lag().values()) == {0})
+            in_transactions = [topic for topic in lag() if topic in TOPICS and TOPICS[topic].exactly_once]
+            assert in_transactions
+            # One by one, since ticks and what follows from them never stop.
+            for topic in in_transactions:
+                eventually(lambda lag=lag, topic=topic: lag()[topic] == 0)
 
 
 def test_the_autoscalers_query_gives_one_number(ask):

@@ -31,6 +31,7 @@ def test_simulated_diary_trains_a_model_whose_every_row_says_so():
     assert (len(table), set(table["model"]), set(table["simulated"])) == (50, {trained["version"]}, {True})
 
 
+@pytest.mark.slow
 def test_predict_keeps_the_files_order_and_gives_a_repeated_night_its_last_answers(tmp_path):
     simulated_model().save(tmp_path / "model")
     entries = [night(1, quality=0), night(0, quality=-2), night(0, "=cmd()"), night(0, quality=2, sol_min=5)]

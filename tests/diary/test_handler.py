@@ -66,6 +66,7 @@ def test_forecast_ignores_the_night_itself_and_equals_the_day_befores_next_forec
     assert [each.forecast for each in found[1:]] == [each.next_forecast for each in found[:-1]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1, 37])
 def test_size_of_batches_changes_no_byte_of_any_result(size):
     some = cohort(users=15, seed=5)

@@ -22,6 +22,7 @@ def worse_model():
     return replace(model, predictor=replace(model.predictor, weights=model.predictor.weights / 2))
 
 
+@pytest.mark.slow
 def test_only_the_better_model_is_promoted():
     good, bad, judges = simulated_model(), worse_model(), Diaries.from_entries(cohort(users=60, seed=2))
     pairs = [(good, OwnMean()), (good, bad), (bad, good), (good, good)]

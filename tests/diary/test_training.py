@@ -43,6 +43,7 @@ def test_tiny_diaries_give_a_usable_model_that_ignores_fields_it_never_saw(entri
     assert model.evidence.trust == {}
 
 
+@pytest.mark.slow
 def test_network_earns_its_share_where_no_linear_model_can_follow():
     random = np.random.default_rng(0)
     entries = [

@@ -63,6 +63,7 @@ def test_the_demos_examples_give_a_trained_model_that_raises_alerts_at_once():
     assert {alert.model for alert in only(DropoutAlert, worker.tick(1 / DAY))} == {published.version}
 
 
+@pytest.mark.slow
 def test_high_risks_in_a_silence_are_close_to_the_share_who_leave():
     events = cohort(users=1500, seed=2)
     bands = calibration(Replay(INSOMNIA, modules_only=False).run(events), dropouts(INSOMNIA, events)).loc["0.6":]

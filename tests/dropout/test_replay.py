@@ -10,6 +10,7 @@ from sleepstream.programme import Programme
 from tests.dropout.support import INSOMNIA, cohort, event, time, trained
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("day", [-101.5, -60, -12.25])
 def test_cutting_the_history_leaves_all_earlier_risks_unchanged(day):
     whole = trained().module_risks()

@@ -76,6 +76,7 @@ def test_a_declared_holiday_delays_an_alert_by_its_length(cancelled, day):
     assert (at.date(), reasons) == (time(day).date(), ["no activity for 7 days"])
 
 
+@pytest.mark.slow
 def test_calls_that_rescue_the_frail_do_not_make_them_look_safe():
     helped, unaided = (
         scenarios.first_module_risks(scenarios.called_cohort(700, rescued=share, logins=False)) for share in (0.7, None)

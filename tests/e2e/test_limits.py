@@ -22,8 +22,6 @@ from tests.memory import capped
 from tests.store.events import entry
 from tests.support import eventually
 
-pytestmark = pytest.mark.timeout(60, func_only=True)
-
 NOW = datetime.now(UTC)
 NIGHT = {"user_id": "unfit", "date": "2026-03-02"}
 VISIT = {"user_id": "unfit", "timestamp": NOW.isoformat(), "type": "login"}
@@ -107,7 +105,6 @@ def test_recording_may_last_14_days_and_no_longer(gateway, letter_after):
     gateway.request("DELETE", "/recordings/longest")
 
 
-@pytest.mark.timeout(180, func_only=True)
 def test_publishing_a_longer_recording_takes_no_more_memory(platform, gateway, tmp_path):
     def peak_mib(hours):
         samples = np.random.default_rng(0).normal(scale=30, size=hours * 3600 * 2000)

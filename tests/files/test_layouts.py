@@ -92,6 +92,7 @@ def test_aligned_columns_and_nested_json_give_the_plain_table(written, text):
     assert read_entries(written(text)) == read_entries(written(LONG))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["sav", "dta"])
 def test_spss_and_stata_are_read_with_their_labels(tmp_path, format):
     days = [dt.date(2026, 3, 16), dt.date(2026, 3, 17)]

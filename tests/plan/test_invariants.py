@@ -105,6 +105,7 @@ def tightened(before, after):
     return after.window and (not before.window or after.window.minutes < before.window.minutes)
 
 
+@pytest.mark.slow
 def test_random_patients_reach_every_kind_of_step():
     patients = [patient for text in PROGRAMMES for patient in played(text)[0]]
     taken = Counter((after.step, after.actor) for _, _, after in steps(patients))

@@ -67,6 +67,7 @@ def test_result_never_overwrites_an_input(mouse_edf):
         psg("score", mouse_edf, "--species", "mouse", "--out", mouse_edf)
 
 
+@pytest.mark.slow
 def test_scoring_a_person_imports_neither_yasa_nor_mne():
     script = """
 import sys

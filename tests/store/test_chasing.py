@@ -229,6 +229,7 @@ class CrashError(Exception):
     pass
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_every_positive_answer_is_before_a_person_by_its_deadline_or_visibly_overdue(engine, team, seed, monkeypatch):
     """Answers come late and twice, workers stall and start again, and the team does anything or nothing."""

@@ -259,6 +259,7 @@ def test_stored_users_stay_in_their_programme_when_it_is_renamed_and_another_bec
     assert last.module > 0
 
 
+@pytest.mark.slow
 def test_an_upgraded_dropout_model_tells_leavers_from_finishers_and_alerts_on_few_finishers(release):
     programme, events = Programme.load(), cohort(users=120, seed=2)
     replay = Replay(programme, Model.load(release.folder / "dropout-model.json"), modules_only=False).run(events)
