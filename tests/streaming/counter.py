@@ -1,5 +1,6 @@
 """The least a stateful service can be: it counts each user's events. Run as a module, it serves."""
 
+import os
 import weakref
 
 from sleepstream.events.base import derive_id
@@ -31,6 +32,8 @@ class Counter:
                 cycle = Counter()
                 cycle.itself = cycle
                 weakref.finalize(cycle, print, "the cycle was freed", flush=True)
+            if event.type == "crash":
+                raise OSError("the disk is gone")
             if event.type == "fail":
                 raise RuntimeError(f"failed on {event.user_id}")
             outputs.append(score := self._score(event.user_id, event.timestamp, count, "event"))
@@ -56,6 +59,7 @@ if __name__ == "__main__":
         subject="user",
         ticks=True,
         joint=True,
+        use_model=print if os.environ.get("COUNTER_FOLLOWS_MODELS") else None,
     )
     worker._COLLECT_INTERVAL_S = 1
     worker.run(service, Settings.load())

@@ -4,10 +4,12 @@ import asyncio
 import gc
 import inspect
 import threading
+import time
 
 import faust
 import pytest
 from aiokafka import TopicPartition
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import ProducerFenced
 
 from sleepstream.streaming import internals
@@ -52,6 +54,26 @@ def test_member_gets_equal_partitions_fetches_in_its_own_thread_and_commits_only
 
     client.publish([event("ada")])
     asyncio.run(read())
+
+
+def test_member_that_starts_while_the_cluster_lists_no_broker_joins_once_it_does(settings, monkeypatch):
+    """As when the only broker has missed its heartbeats on a busy machine."""
+    update, back_at = ClusterMetadata.update_metadata, time.monotonic() + 2
+
+    def without_fenced_brokers(cluster, answer):
+        if time.monotonic() < back_at:
+            answer.brokers = []
+        update(cluster, answer)
+
+    async def join():
+        group = Group(settings, "early")
+        async with asyncio.timeout(60), group.joined(["journey-events"]):
+            while not group.assigned:
+                await group.fetch()
+            return len(group.assigned)
+
+    monkeypatch.setattr(ClusterMetadata, "update_metadata", without_fenced_brokers)
+    assert asyncio.run(join()) == 2
 
 
 def test_records_that_are_not_taken_hold_back_every_further_fetch(settings, client):

@@ -44,6 +44,14 @@ def test_events_without_a_key_or_on_the_wrong_partition_reach_their_users_state(
     assert [score.module for score in take(client, DropoutScore, 4)] == [1, 2, 3, 4]
 
 
+def test_worker_that_follows_models_ends_with_the_cause_of_its_failure(client, counter, monkeypatch):
+    monkeypatch.setenv("COUNTER_FOLLOWS_MODELS", "1")
+    worker = counter()
+    client.publish([event("ada", "crash")])
+    eventually(lambda: not worker.running)
+    assert "the disk is gone" in worker.last_words()
+
+
 def test_worker_with_little_to_do_still_frees_reference_cycles(client, counter):
     worker = counter()
     client.publish([event("ada", "cycle")])

@@ -45,8 +45,9 @@ _SINGLE_NODE = {
     "group.min.session.timeout.ms": 1000,
     "auto.create.topics.enable": "false",
     "log.cleaner.dedupe.buffer.size": 32 * 2**20,
-    # After a crash the broker waits this long for its own earlier registration to lapse.
-    "broker.session.timeout.ms": 4000,
+    # A broker that is silent for this long is fenced, which at 4 s happened on a busy machine. After a crash, it waits
+    # as long for its own earlier registration to lapse.
+    "broker.session.timeout.ms": 9000,
     "broker.heartbeat.interval.ms": 500,
     # Offsets outlast a long stop, so that nothing is recorded or notified a second time.
     "offsets.retention.minutes": 90 * 24 * 60,

@@ -13,7 +13,7 @@ from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionE
 from sleepstream.settings import Settings
 from sleepstream.streaming.admin import group_name
 from sleepstream.streaming.connection import connection_options
-from sleepstream.streaming.internals import FaustMember, hold_fetches, known_position
+from sleepstream.streaming.internals import FaustMember, hold_fetches, known_position, wait_for_brokers
 
 _IDLE_WAIT_MS = 100
 _TOP_UP_WAIT_MS = 10
@@ -53,6 +53,7 @@ class Group:
         await self._faust.start()
         try:
             await self._faust.with_client(_tune)
+            await self._faust.with_client(wait_for_brokers)
             await self._faust.subscribe([self._settings.topic_prefix + topic for topic in topics])
             yield
         finally:

@@ -38,6 +38,13 @@ async def partitions_of(consumer: AIOKafkaConsumer, topic: str) -> set[int]:
     return set((await consumer._client.fetch_all_metadata()).partitions_for_topic(topic) or ())
 
 
+async def wait_for_brokers(consumer: AIOKafkaConsumer) -> None:
+    """A cluster whose brokers are all fenced lists none, and joining a group would then fail for good."""
+    while not consumer._client.cluster.brokers():
+        await asyncio.sleep(1)
+        await consumer._client.force_metadata_update()
+
+
 class FaustMember(Consumer):  # type: ignore[misc]
     """A member of a consumer group, whose aiokafka client is made by `new_client` from Faust's assignor."""
 

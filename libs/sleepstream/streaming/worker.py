@@ -122,7 +122,9 @@ class _Worker:
                 consuming = Processing(service, settings, publisher, group, follower)
                 if service.use_model:
                     consumer = await stack.enter_async_context(reading(settings))
-                    await self._load_model(service, service.use_model, consumer)
+                    following = await self._load_model(service, service.use_model, consumer)
+                    # Before its consumer stops, or its error would be reported in place of the real cause.
+                    stack.callback(following.cancel)
             elif isinstance(service, Sink):
                 consuming = Sinking(service, settings, publisher, group)
             else:
@@ -145,8 +147,8 @@ class _Worker:
 
     async def _load_model(
         self, service: Processor, use_model: Callable[[ModelPublished], None], consumer: AIOKafkaConsumer
-    ) -> None:
-        """Hand over the current model, and from then on each new one."""
+    ) -> asyncio.Future[None]:
+        """Hand over the current model. Returns the task that hands over each new one."""
         place = TopicPartition(self._settings.topic_prefix + MODELS.name, 0)
 
         def latest(records: Sequence[ConsumerRecord]) -> dict[str, ModelPublished]:
@@ -172,7 +174,7 @@ class _Worker:
         async for records in read_to_end(consumer, place):
             current |= latest(records)
         use(current)
-        self._spawn(asyncio.create_task(follow()))
+        return self._spawn(asyncio.create_task(follow()))
 
     def _start_probes(self) -> None:
         service = self._service
