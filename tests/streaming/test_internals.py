@@ -56,8 +56,9 @@ def test_member_gets_equal_partitions_fetches_in_its_own_thread_and_commits_only
     asyncio.run(read())
 
 
-def test_member_that_starts_while_the_cluster_lists_no_broker_joins_once_it_does(settings, monkeypatch):
-    """As when the only broker has missed its heartbeats on a busy machine."""
+@pytest.fixture
+def fenced_at_first(settings, monkeypatch):
+    """For two seconds the cluster lists no broker, as when its only one has missed heartbeats on a busy machine."""
     update, back_at = ClusterMetadata.update_metadata, time.monotonic() + 2
 
     def without_fenced_brokers(cluster, answer):
@@ -65,6 +66,10 @@ def test_member_that_starts_while_the_cluster_lists_no_broker_joins_once_it_does
             answer.brokers = []
         update(cluster, answer)
 
+    monkeypatch.setattr(ClusterMetadata, "update_metadata", without_fenced_brokers)
+
+
+def test_member_joins_once_the_cluster_lists_a_broker(settings, fenced_at_first):
     async def join():
         group = Group(settings, "early")
         async with asyncio.timeout(60), group.joined(["journey-events"]):
@@ -72,8 +77,18 @@ def test_member_that_starts_while_the_cluster_lists_no_broker_joins_once_it_does
                 await group.fetch()
             return len(group.assigned)
 
-    monkeypatch.setattr(ClusterMetadata, "update_metadata", without_fenced_brokers)
     assert asyncio.run(join()) == 2
+
+
+def test_transactions_begin_once_the_cluster_lists_a_broker(settings, fenced_at_first):
+    async def send():
+        producer = await open_producer(settings, settings.topic_prefix + "early")
+        async with producer.transaction():
+            stored = await producer.send_and_wait(settings.topic_prefix + "models", b"x", b"key")
+        await close_producer(producer)
+        return stored.offset
+
+    assert asyncio.run(send()) == 0
 
 
 def test_records_that_are_not_taken_hold_back_every_further_fetch(settings, client):

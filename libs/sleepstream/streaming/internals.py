@@ -38,11 +38,14 @@ async def partitions_of(consumer: AIOKafkaConsumer, topic: str) -> set[int]:
     return set((await consumer._client.fetch_all_metadata()).partitions_for_topic(topic) or ())
 
 
-async def wait_for_brokers(consumer: AIOKafkaConsumer) -> None:
-    """A cluster whose brokers are all fenced lists none, and joining a group would then fail for good."""
-    while not consumer._client.cluster.brokers():
+async def wait_for_brokers(user: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """A cluster whose brokers are all fenced lists none, and looking for a coordinator would then fail for good."""
+    client = user.client if isinstance(user, AIOKafkaProducer) else user._client
+    if not client.cluster.brokers():
+        await client.bootstrap()
+    while not client.cluster.brokers():
         await asyncio.sleep(1)
-        await consumer._client.force_metadata_update()
+        await client.force_metadata_update()
 
 
 class FaustMember(Consumer):  # type: ignore[misc]

@@ -19,7 +19,7 @@ from sleepstream.events.topics import MAX_RECORD_BYTES, Topic
 from sleepstream.handling import Publishable
 from sleepstream.settings import Settings
 from sleepstream.streaming.connection import connection_options
-from sleepstream.streaming.internals import sender_task
+from sleepstream.streaming.internals import sender_task, wait_for_brokers
 from sleepstream.streaming.topics import Topics, ensure_topics
 
 Headers = list[tuple[str, bytes]]
@@ -66,6 +66,8 @@ async def open_producer(settings: Settings, transactional_id: str | None = None)
         retry_backoff_ms=20,
     )
     try:
+        if transactional_id:
+            await wait_for_brokers(producer)
         await producer.start()
     except BaseException:
         await close_producer(producer)
