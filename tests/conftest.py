@@ -13,13 +13,14 @@ from sleepstream.local.platform import LocalService, running
 from sleepstream.programme import INSOMNIA
 from sleepstream.settings import Settings
 from sleepstream.streaming.topics import ensure_topics
-from tests.needs import pytest_collection_modifyitems, pytest_itemcollected  # noqa: F401
+from tests.needs import in_platform_group, pytest_collection_modifyitems, pytest_itemcollected  # noqa: F401
 from tests.support import Broker, Postgres, shared
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 hypothesis_settings.load_profile("seeded")
+_PLATFORM_SERVICES = pytest.StashKey()
 
 
 def pytest_configure():
@@ -28,6 +29,15 @@ def pytest_configure():
         if name not in ("SLEEPSTREAM_CACHE", "SLEEPSTREAM_MAVEN_URL"):
             del os.environ[name]
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item, nextitem):
+    """The shared platform stops after its last test, since its idle services would slow all later ones."""
+    result = yield
+    if nextitem and in_platform_group(item) and not in_platform_group(nextitem):
+        stop_all(item.config.stash.get(_PLATFORM_SERVICES, ()), timeout_s=0)
+    return result
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -88,7 +98,7 @@ def start_service(settings):
 
 
 @pytest.fixture(scope="session")
-def platform(broker, tmp_path_factory):
+def platform(broker, tmp_path_factory, pytestconfig):
     """Every service, shared by all tests: use ids of your own. It has `settings` and `services`."""
     programme = tmp_path_factory.mktemp("programme") / "with-sleep-window.toml"
     programme.write_text(f"{INSOMNIA.read_text()}\n[sleep_window]\nenabled = true\n")
@@ -96,6 +106,7 @@ def platform(broker, tmp_path_factory):
         update={"programme": programme, "port": free_port(), "session_timeout_s": 10, "tick_interval_s": 1}
     )
     with running(settings, own_kafka=False, more={"allow_simulated_models": True}) as platform:
+        pytestconfig.stash[_PLATFORM_SERVICES] = platform.services.values()
         yield platform
         stop_all(platform.services.values(), timeout_s=0)
 

@@ -31,7 +31,11 @@ def pytest_collection_modifyitems(items):
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(PLATFORM if item.path in on_platform else str(item.path)))
     # That group is the longest, so it must begin first.
-    items.sort(key=lambda item: item.get_closest_marker("xdist_group").args != (PLATFORM,))
+    items.sort(key=lambda item: not in_platform_group(item))
+
+
+def in_platform_group(item):
+    return item.get_closest_marker("xdist_group").args == (PLATFORM,)
 
 
 def _uses_shared_platform(item):

@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import psutil
+import pytest
 
 from sleepstream.client.http import HttpClient
 from sleepstream.home import live_addresses
@@ -37,6 +38,7 @@ def run_demo(home, meanwhile, stderr=None):
     return printed
 
 
+@pytest.mark.timeout(600)
 def test_demo_shows_each_pipeline_stops_cleanly_and_comes_up_again_after_an_erasure_and_with_full_logs(tmp_path):
     def commands_find_it(_):
         status = sleepstream("status", home=tmp_path)
@@ -46,7 +48,7 @@ def test_demo_shows_each_pipeline_stops_cleanly_and_comes_up_again_after_an_eras
             client.erase_user(next(client.recordings()).start.user_id)
 
     def gateway():
-        return HttpClient.from_settings(Settings(home=home, **live_addresses(home)))
+        return HttpClient.from_settings(Settings(home=home, **live_addresses(home)), retry_s=120)
 
     def a_killed_service_returns(children):
         (killed,) = (child for child in children if "serve gateway" in " ".join(child.cmdline()))
